@@ -1,0 +1,1 @@
+"""Radiance fields from photos, made of splats that say more than a Gaussian can."""
