@@ -41,7 +41,7 @@ class Lens:
         from impasto.capture.remap import remap  # Numba is slow to import, and many captures never need it
 
         # Colour is interpolated premultiplied, or what is hidden under zero alpha would bleed into edges.
-        mode = "RGBa" if image.mode == "RGBA" else "RGB"
+        mode = "RGBa" if image.mode == "RGBA" else "RGBX"
         size = self.undistorted_size(*image.size)
-        pixels = remap(np.asarray(image.convert(mode)), self.warp, *size)
-        return Image.frombytes(mode, size, pixels.data).convert(image.mode)
+        pixels = remap(np.asarray(image.convert(mode)).view(np.uint32)[..., 0], self.warp, *size)
+        return Image.frombuffer(mode, size, pixels, "raw", mode, 0, 1).convert(image.mode)
