@@ -1,0 +1,50 @@
+"""Kernels written once in Python, for CPU vectors and GPU warps. This package knows nothing of splats.
+
+A lane program is a function over values that hold one number per lane. Running it once records what it computes;
+a target compiles that record. See docs/kernels.md.
+
+    @Program
+    def scale(task, source, result, factor):
+        at = task * lane_count()
+        result.store(at, source.load(at) * factor)
+"""
+
+from impasto.lanes.adjoint import gradients
+from impasto.lanes.control import loop, set_bits, span, when
+from impasto.lanes.graph import Number, Value, as_value, lane_count
+from impasto.lanes.maths import (
+    LOG2_E,
+    all_finite,
+    any_lane,
+    any_nan,
+    clamp,
+    cos_sin,
+    detach,
+    dot,
+    equal,
+    exp,
+    exp2,
+    floor,
+    lane_index,
+    log2,
+    maximum,
+    minimum,
+    rsqrt,
+    sigmoid,
+    spread,
+    sqrt,
+    to_int,
+    total,
+    where,
+    with_slopes,
+)
+from impasto.lanes.memory import Buffer, Scratch, Variable, row_size
+from impasto.lanes.program import Program, TileProgram
+from impasto.lanes.target import CPU, GPU, Target, target_for
+
+__all__ = [
+    "CPU", "GPU", "LOG2_E", "Buffer", "Number", "Program", "Scratch", "Target", "TileProgram", "Value", "Variable",
+    "all_finite", "any_lane", "any_nan", "as_value", "clamp", "cos_sin", "detach", "dot", "equal", "exp", "exp2", "floor",
+    "gradients", "lane_count", "lane_index", "log2", "loop", "maximum", "minimum", "row_size", "rsqrt", "set_bits",
+    "sigmoid", "span", "spread", "sqrt", "target_for", "to_int", "total", "when", "where", "with_slopes",
+]  # fmt: skip

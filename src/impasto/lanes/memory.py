@@ -1,0 +1,106 @@
+"""Reading and writing tensors, and the mutable storage of a task."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from impasto.lanes.graph import Kind, Number, Value, as_value, lane_count, record
+from impasto.lanes.maths import spread
+
+ROW_QUANTUM = 16  # rows are whole cache lines of floats, so that a CPU moves them as vectors
+
+
+def row_size(count: int) -> int:
+    """The length of a row that holds `count` floats."""
+    return -(-count // ROW_QUANTUM) * ROW_QUANTUM
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A contiguous tensor, seen as a flat array. Nothing checks an index.
+
+    `buffer[i]` is one element for a uniform `i`, and a gather for a wide one. Bytes are read as floats.
+    """
+
+    pointer: Value  # its detail is the element type: "float32", "int32", "int64" or "uint8"
+
+    @property
+    def kind(self) -> Kind:
+        return "int" if self.pointer.detail.startswith("int") else "float"
+
+    def __getitem__(self, at: Number) -> Value:
+        index = as_value(at, "int")
+        return record("gather" if index.wide else "get", self.pointer, index, kind=self.kind, wide=index.wide)
+
+    def __setitem__(self, at: Number, value: Number) -> None:
+        record("put", self.pointer, as_value(at, "int"), as_value(value, self.kind))
+
+    def scatter(self, at: Value, value: Number, mask: Value) -> None:
+        """Write each lane of `mask` to its own index."""
+        record("scatter", self.pointer, at, spread(as_value(value, self.kind)), mask)
+
+    def load(self, at: Number, run: int | None = None, stride: Number = 0) -> Value:
+        """One element a lane: consecutive ones, or runs of `run` that start `stride` apart."""
+        place = as_value(at, "int"), as_value(stride, "int")
+        return record("load", self.pointer, *place, kind=self.kind, wide=True, detail=run or lane_count())
+
+    def store(self, at: Number, value: Number, run: int | None = None, stride: Number = 0) -> None:
+        """The inverse of `load`."""
+        place = as_value(at, "int"), as_value(stride, "int")
+        record("store", self.pointer, *place, spread(as_value(value, self.kind)), detail=run or lane_count())
+
+    def load_rows(self, first: Value, count: int) -> list[Value]:
+        """The `count` columns of one row a lane, from row `first` on. Rows are `row_size(count)` long."""
+        rows = record("load_rows", self.pointer, first, kind="float", wide=True, detail=count)
+        return [record("column", rows, kind="float", wide=True, detail=k) for k in range(count)]
+
+    def store_rows(self, first: Value, columns: Sequence[Number]) -> None:
+        """The inverse of `load_rows`."""
+        record("store_rows", self.pointer, first, *(spread(as_value(column, "float")) for column in columns))
+
+    def add_sums(self, row: Number, columns: Sequence[Number]) -> None:
+        """Add each column's sum over the lanes to a row. Only a GPU lets two tasks share a row."""
+        sums = (spread(as_value(column, "float")) for column in columns)
+        record("add_sums", self.pointer, as_value(row, "int"), *sums)
+
+    def prefetch(self, at: Value) -> None:
+        """A hint that this element will soon be read."""
+        record("prefetch", self.pointer, at)
+
+
+class Variable:
+    """A value that loops and branches may change. Its first value fixes its kind, and whether it is wide."""
+
+    def __init__(self, initial: Number) -> None:
+        first = as_value(initial)
+        self._cell = record("variable", first, kind=first.kind, wide=first.wide)
+
+    @property
+    def value(self) -> Value:
+        return record("read", self._cell, kind=self._cell.kind, wide=self._cell.wide)
+
+    @value.setter
+    def value(self, new: Number) -> None:
+        value = as_value(new, self._cell.kind)
+        if value.wide and not self._cell.wide:
+            raise TypeError("a uniform variable cannot take a wide value")
+        record("write", self._cell, spread(value) if self._cell.wide else value)
+
+
+class Scratch:
+    """An array of wide floats, private to a task. A GPU keeps it in registers, so there its length is 1."""
+
+    def __init__(self, length: int) -> None:
+        self._cells: Variable | Value = (
+            Variable(spread(0.0)) if length == 1 else record("scratch", kind="float", wide=True, detail=length)
+        )
+
+    def __getitem__(self, at: Number) -> Value:
+        if isinstance(self._cells, Variable):
+            return self._cells.value
+        return record("read_at", self._cells, as_value(at, "int"), kind="float", wide=True)
+
+    def __setitem__(self, at: Number, value: Number) -> None:
+        if isinstance(self._cells, Variable):
+            self._cells.value = value
+        else:
+            record("write_at", self._cells, as_value(at, "int"), spread(as_value(value, "float")))

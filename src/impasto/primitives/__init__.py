@@ -1,0 +1,9 @@
+"""The kinds of splat. A new one is a module here and an entry in `PRIMITIVES`."""
+
+from impasto.primitives.base import Primitive
+from impasto.primitives.fourier import FourierSurfel
+from impasto.primitives.gaussian import Gaussian
+
+PRIMITIVES: dict[str, type[Primitive]] = {kind.name: kind for kind in (Gaussian, FourierSurfel)}
+
+__all__ = ["PRIMITIVES", "FourierSurfel", "Gaussian", "Primitive"]

@@ -1,0 +1,1 @@
+"""The one rasteriser: project, bin and composite, with their adjoints."""

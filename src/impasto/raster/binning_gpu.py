@@ -1,0 +1,1 @@
+"""Binning for the GPU."""

@@ -1,0 +1,100 @@
+"""The differentiable `render`."""
+
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from impasto.camera import Camera
+from impasto.errors import ImpastoError
+from impasto.model import Model
+from impasto.primitives import FourierSurfel
+from impasto.raster.drawing import Colour, Drawing
+from impasto.raster.project import project_adjoint
+from impasto.raster.spec import OUTPUTS, Spec
+from impasto.raster.workspace import Workspace
+from impasto.table import Table
+
+_LENGTH_POWERS = {"depth": 1, "median_depth": 1, "distortion": -2}  # how each output scales with the world
+_per_thread = threading.local()
+
+
+@dataclass(frozen=True)
+class Rendering:
+    """The outputs that were asked for. With blend weights w and depths z along a ray, in the capture's units:
+
+    rgb [H, W, 3]        Σ w colour, over the background; not clamped
+    alpha [H, W]         Σ w
+    depth [H, W]         Σ w z / Σ w, or 0
+    median_depth [H, W]  z of the last splat that more than half of the light reaches, or 0
+    normal [H, W, 3]     Σ w n, in the camera's frame and facing it; not normalised
+    distortion [H, W]    Σ over pairs of w w' (1/z - 1/z')²
+    """
+
+    outputs: dict[str, Tensor]
+
+    def __getattr__(self, name: str) -> Tensor:
+        if name not in OUTPUTS or name not in self.outputs:
+            raise AttributeError(f"'{name}' was not rendered; ask for it with render(..., outputs=['{name}'])")
+        return self.outputs[name]
+
+
+def render(
+    model: Model,
+    camera: Camera,
+    *,
+    outputs: Iterable[str] = ("rgb",),
+    background: Colour | None = None,
+    frequencies: int | None = None,
+) -> Rendering:
+    """Draw a model from a camera in the capture's frame. Gradients flow to the model's fields.
+
+    `frequencies` cuts the outlines of a Fourier model short, keeping their areas.
+    """
+    wanted = frozenset([outputs] if isinstance(outputs, str) else outputs)
+    if not wanted or not wanted <= OUTPUTS.keys():
+        raise ImpastoError(f"outputs must be among {', '.join(OUTPUTS)}, not {sorted(wanted)}.")
+    primitive = model.primitive
+    if frequencies is not None:
+        if not isinstance(primitive, FourierSurfel):
+            raise ImpastoError(f"Only a Fourier model has frequencies; this one is of {primitive.name} splats.")
+        primitive = replace(primitive, frequencies=frequencies)
+
+    spec = Spec(primitive, model.splats.layout, model.sh_degree, wanted)
+    scene = model.frame.own_camera(camera), model.background if background is None else background, spec
+    if model.splats.blocks.requires_grad and torch.is_grad_enabled():
+        images = _Draw.apply(model.splats.blocks, model.splats, scene)  # type: ignore[no-untyped-call]
+    else:
+        workspace = vars(_per_thread).setdefault(str(model.device), Workspace(model.device))
+        images = _copy_outputs(Drawing(model.splats, *scene, workspace))
+    named = dict(zip(sorted(wanted), images, strict=True))
+    named |= {name: named[name] * model.frame.scale**power for name, power in _LENGTH_POWERS.items() if name in named}
+    return Rendering({name: image.squeeze(2) for name, image in named.items()})
+
+
+def _copy_outputs(drawing: Drawing) -> tuple[Tensor, ...]:
+    columns = drawing.spec.planes.columns
+    return tuple(drawing.canvas.pixels(columns[name]).clone() for name in sorted(drawing.spec.outputs))
+
+
+class _Draw(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, blocks: Tensor, splats: Table, scene: tuple[Camera, Colour, Spec]) -> tuple[Tensor, ...]:
+        ctx.save_for_backward(blocks)
+        ctx.tasks, ctx.drawing = splats.tasks, Drawing(splats, *scene, Workspace(blocks.device))
+        return _copy_outputs(ctx.drawing)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, *d_images: Tensor) -> tuple[Tensor, None, None]:
+        (blocks,), drawing = ctx.saved_tensors, ctx.drawing
+        spec, canvas = drawing.spec, drawing.canvas
+        d_canvas = drawing.workspace.canvas("d_image", spec.planes.size, canvas.width, canvas.height)
+        for name, d_image in zip(sorted(spec.outputs), d_images, strict=True):
+            d_canvas.pixels(spec.planes.columns[name]).copy_(d_image)
+        rows, d_blocks = drawing.record_gradients(d_canvas), torch.zeros_like(blocks)
+        project_adjoint(ctx.tasks, blocks, drawing.view, drawing.bounds, rows, d_blocks, spec=spec)
+        return d_blocks, None, None
