@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from impasto.camera import Camera
 from impasto.capture.lens import Calibration, Lens
-from impasto.capture.survey import Points
+from impasto.capture.points import Points
 from impasto.errors import ImpastoError
 
 
@@ -41,11 +41,6 @@ def read_model(folder: Path, source: Path) -> ColmapModel:
         cams_from_world=[np.vstack([pose, [0, 0, 0, 1]]) for pose in arrays["poses"]],
         points=Points(arrays["positions"], arrays["colours"]),
     )
-
-
-def read_ply(path: Path) -> Points:
-    arrays = _run("ply", str(path), path)
-    return Points(arrays["positions"], arrays["colours"])
 
 
 def solve_lenses(calibrations: list[Calibration], source: Path) -> list[Lens]:
@@ -74,5 +69,5 @@ def _run(job: str, argument: object, source: Path) -> dict[str, NDArray[Any]]:
     if child.returncode:
         complaints = child.stderr.decode(errors="replace").splitlines()
         reason = complaints[-1].rstrip(".") if child.returncode == 1 and complaints else "it crashed COLMAP's reader"
-        raise ImpastoError(f"{source} cannot be used: {reason}.\nCopy or export it again.")
+        raise ImpastoError(f"{source} cannot be used: {reason}.\nCopy it again, or solve or export the cameras anew.")
     return dict(np.load(io.BytesIO(child.stdout)))

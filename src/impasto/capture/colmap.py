@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from impasto.capture import bridge, colmap_text
 from impasto.capture.photo import photos_in
+from impasto.capture.points import read_ply
 from impasto.capture.survey import Shot, Survey, match_photos, name_some
 from impasto.capture.unsupported import refuse_masks_in
 from impasto.errors import ImpastoError
@@ -81,7 +82,7 @@ def _read_model(folder: Path) -> bridge.ColmapModel:
     else:
         raise ImpastoError(f"{folder / 'points3D.bin'} is missing. Copy the whole model, or export it again.")
     ply = folder / "points3D.ply"
-    return replace(model, points=bridge.read_ply(ply)) if not len(model.points.positions) and ply.is_file() else model
+    return replace(model, points=read_ply(ply)) if not len(model.points.positions) and ply.is_file() else model
 
 
 def _unplaced(placed: set[Path]) -> list[str]:

@@ -4,6 +4,7 @@ Other programs' exports have spaces in names, no keypoint lines, sizes such as `
 pycolmap cuts such names short and drops such images without a word.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from urllib.parse import quote
@@ -51,7 +52,10 @@ def _image(line: str) -> str:
 
 def _point(line: str) -> str:
     point_id, x, y, z, red, green, blue = line.split(maxsplit=7)[:7]
-    return _record(int(point_id), *map(float, (x, y, z)), *(int(float(level)) for level in (red, green, blue)), 0)
+    position = float(x), float(y), float(z)
+    if not all(map(math.isfinite, position)):
+        return ""
+    return _record(int(point_id), *position, *(int(float(level)) for level in (red, green, blue)), 0)
 
 
 def _record(*fields: object) -> str:

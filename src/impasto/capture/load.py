@@ -94,8 +94,6 @@ def _camera(shot: Shot, undistorted_size: tuple[int, int], downscale: float) -> 
     width, height = (int(side / downscale) for side in undistorted_size)
     if min(width, height) < 1:
         raise ImpastoError(f"--downscale {downscale:g} leaves no pixels of {shot.path}. Use a smaller one.")
-    if not np.isfinite(shot.cam_from_world).all():
-        raise ImpastoError(f"The pose of {shot.path} is not finite. Remove the photo, or solve the cameras again.")
     return replace(shot.lens.pinhole.resized(width, height), cam_from_world=shot.cam_from_world)
 
 

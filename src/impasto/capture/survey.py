@@ -1,7 +1,7 @@
 """What every reader hands over: the facts in a capture's files, before any choice of size or split."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from impasto.capture.capture import Format
 from impasto.capture.lens import Lens
 from impasto.capture.photo import find_photo
+from impasto.capture.points import Points
 from impasto.errors import ImpastoError
 
 
@@ -21,12 +22,6 @@ class Shot:
     path: Path
     lens: Lens
     cam_from_world: NDArray[np.float64]  # [4, 4]
-
-
-@dataclass(frozen=True, eq=False)
-class Points:
-    positions: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 3)))  # [P, 3]
-    colours: NDArray[np.uint8] = field(default_factory=lambda: np.empty((0, 3), np.uint8))  # [P, 3]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,8 @@ from typing import Any
 
 from impasto.capture import bridge
 from impasto.capture.photo import find_photo
-from impasto.capture.survey import Points, Shot, Survey, match_photos, name_some
+from impasto.capture.points import Points, read_ply
+from impasto.capture.survey import Shot, Survey, match_photos, name_some
 from impasto.capture.transforms_frame import Frame, read_calibration, read_pose
 from impasto.capture.unsupported import refuse_masks_in
 from impasto.errors import ImpastoError
@@ -46,7 +47,7 @@ def read_transforms(file: Path, images: str | None) -> Survey:
     if "ply_file_path" in document:
         ply = folder / _relative_name(document["ply_file_path"], folder)
         if ply.is_file():
-            points = bridge.read_ply(ply)
+            points = read_ply(ply)
         else:
             warnings.append(f"The point cloud {ply} is missing.")
     if len({str(frame.get("time")) for frame in frames.values()}) > 1:

@@ -79,7 +79,10 @@ def _distortion(frame: Frame) -> tuple[str, tuple[float, ...]]:
 
 
 def _number(frame: Frame, key: str, default: float = 0) -> float:
-    value = float(frame.get(key, default))
+    try:
+        value = float(frame.get(key, default))
+    except (ValueError, TypeError):
+        value = math.nan
     if not math.isfinite(value):
-        raise ValueError(f"{key} is {value}")
+        raise ValueError(f"{key} is {frame[key]!r}, which is not a finite number")
     return value

@@ -8,11 +8,14 @@ import io
 import json
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pycolmap
 from numpy.typing import NDArray
+
+from impasto.capture.colmap_binary import check_whole
 
 Arrays = dict[str, Any]
 
@@ -21,26 +24,34 @@ _MOST_WARP_CELLS = 1024
 
 
 def read_model(folder: str) -> Arrays:
+    lens_models = [each for each in pycolmap.CameraModelId.__members__.values() if each.name != "INVALID"]
+    parameter_counts = {
+        int(each): len(pycolmap.Camera.create_from_model_id(1, each, 1, 1, 1).params) for each in lens_models
+    }
+    check_whole(Path(folder), parameter_counts)
     model = pycolmap.Reconstruction(folder)
     images = [model.images[image_id] for image_id in sorted(model.reg_image_ids())]
     camera_ids, lens_indices = np.unique([image.camera_id for image in images], return_inverse=True)
     return {
         "names": [image.name for image in images],
-        "poses": [image.cam_from_world().matrix() for image in images],
+        "poses": [_pose(image) for image in images],
         "lens_indices": lens_indices,
         **_lenses([model.cameras[camera_id] for camera_id in camera_ids]),
         **_points(model),
     }
 
 
-def read_ply(path: str) -> Arrays:
-    model = pycolmap.Reconstruction()
-    model.import_PLY(path)
-    return _points(model)
-
-
 def solve_lenses(calibrations: list[tuple[str, int, int, list[float]]]) -> Arrays:
     return _lenses([pycolmap.Camera(model=model, width=w, height=h, params=p) for model, w, h, p in calibrations])
+
+
+def _pose(image: pycolmap.Image) -> NDArray[np.float64]:
+    """cam_from_world [3, 4]. The quaternion is normalised, since text exports round it."""
+    pose = image.cam_from_world()
+    if not (pose.rotation.norm() > 0 and np.isfinite(pose.matrix()).all()):
+        raise ValueError(f"image {image.image_id} has no valid pose")
+    pose.rotation.normalize()
+    return np.asarray(pose.matrix())
 
 
 def _points(model: pycolmap.Reconstruction) -> Arrays:
@@ -98,7 +109,7 @@ def _warp(camera: pycolmap.Camera, pinhole: pycolmap.Camera) -> NDArray[np.float
 
 
 if __name__ == "__main__":
-    jobs: dict[str, Callable[[Any], Arrays]] = {"model": read_model, "ply": read_ply, "lenses": solve_lenses}
+    jobs: dict[str, Callable[[Any], Arrays]] = {"model": read_model, "lenses": solve_lenses}
     archive = io.BytesIO()
     try:
         np.savez(archive, **jobs[sys.argv[1]](json.load(sys.stdin)))
