@@ -1,0 +1,22 @@
+"""Fixtures for every test."""
+
+from collections.abc import Iterator
+
+import pytest
+import torch
+
+from impasto.lanes.target import GPU, on_cpu_tensors
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def device(request: pytest.FixtureRequest) -> Iterator[torch.device]:
+    """Runs a test on each target. Without a GPU, its kernels run on CPU tensors in Triton's interpreter."""
+    if request.param == "cpu":
+        yield torch.device("cpu")
+        return
+    pytest.importorskip("triton", reason="Triton exists only for Linux")
+    if torch.cuda.is_available():
+        yield torch.device("cuda", torch.cuda.current_device())
+    else:
+        with on_cpu_tensors(GPU):
+            yield torch.device("cpu")
