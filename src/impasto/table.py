@@ -85,9 +85,12 @@ class Table:
     def fields(self, names: Iterable[str] | None = None) -> dict[str, Tensor]:
         return {name: self[name] for name in (self.layout.columns if names is None else names)}
 
-    def write(self, name: str, rows: Tensor, values: Tensor | float) -> None:
+    def write(self, name: str, rows: Tensor, values: Tensor) -> None:
         """Set a field of the given rows, in place."""
         self._field(name)[rows // BLOCK, :, rows % BLOCK] = values
+
+    def fill(self, name: str, value: float) -> None:
+        self._field(name).fill_(value)
 
     def take(self, rows: Tensor) -> Self:
         """A table of the given rows. The row -1 is all zeros."""

@@ -1,0 +1,1 @@
+"""Which primitives die, move or are born."""

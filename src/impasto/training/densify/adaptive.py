@@ -1,0 +1,75 @@
+"""Adaptive density control (Kerbl et al. 2023), with the absolute gradient of AbsGS (Ye et al. 2024) as an option."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from impasto.primitives import Primitive
+from impasto.raster.spec import Probes
+from impasto.training.clock import Clock
+from impasto.training.densify.base import Densifier, rows_where, scattered_means, select
+from impasto.training.population import Children, Population
+
+_SPLIT_SHRINKS_BY = 1.6
+_OPACITY_AFTER_RESET = 0.01
+
+
+@dataclass(frozen=True)
+class Adaptive(Densifier):
+    """Where the projected centre is pulled hard, a small splat is cloned and a large one is split."""
+
+    stop: float = 0.5
+    threshold: float = 2e-4  # of the mean gradient
+    absolute_gradient: bool = False  # split by it, so that pulls in opposite directions do not cancel
+    absolute_threshold: float = 4e-4
+    split_size: float = 0.01
+    min_opacity: float = 0.005
+    max_size: float = 0.1  # applies from the first reset on
+    reset_every: int = 3000  # steps; 0 is never
+
+    @property
+    def probes(self) -> Probes:
+        return Probes(absolute_gradient=self.absolute_gradient)
+
+    def after_step(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
+        super().after_step(population, primitive, clock, budget)
+        if self.reset_every and clock.step % self.reset_every == 0 and clock.progress < self.stop:
+            _reset_opacities(population)
+
+    def round(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
+        splats = population.geometry()
+        sizes, opacities = primitive.extents(splats).amax(dim=1), splats["opacity_logits"].flatten().sigmoid()
+        alive = opacities >= self.min_opacity
+        if 0 < self.reset_every < clock.step:
+            alive &= sizes <= self.max_size
+        if not alive.any():
+            return
+
+        is_large = sizes > self.split_size
+        urgency = _mean(population, "gradient") / self.threshold
+        if self.absolute_gradient:
+            urgency = (_mean(population, "absolute_gradient") / self.absolute_threshold).where(is_large, urgency)
+        chosen = rows_where(alive & (urgency >= 1))
+        chosen = chosen[urgency[chosen].argsort(descending=True, stable=True)[: budget - int(alive.sum())]]
+
+        split = chosen[is_large[chosen]].repeat(2)
+        parents = select(splats, split)
+        halves = primitive.scaled(parents, torch.full_like(parents["opacity_logits"], 1 / _SPLIT_SHRINKS_BY))
+        halves["means"] = scattered_means(primitive, parents, 1.0, clock.generator())
+        alive[split] = False
+        population.renew(rows_where(alive), Children(chosen[~is_large[chosen]], {}), Children(split, halves))
+        population.clear("views", "gradient", "absolute_gradient")
+
+
+def _mean(population: Population, tally: str) -> Tensor:
+    return (population.tallies[tally] / population.tallies["views"].clamp(min=1)).flatten()
+
+
+def _reset_opacities(population: Population) -> None:
+    """Splats that are needed soon recover; floaters do not, and are pruned."""
+    logits = population.splats["opacity_logits"].clamp(max=math.log(_OPACITY_AFTER_RESET / (1 - _OPACITY_AFTER_RESET)))
+    population.splats.write("opacity_logits", torch.arange(len(logits), device=logits.device), logits)
+    population.first_moments.fill("opacity_logits", 0.0)
+    population.second_moments.fill("opacity_logits", 0.0)

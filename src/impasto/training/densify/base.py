@@ -1,0 +1,64 @@
+"""What the training loop asks of a densifier."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from impasto.lanes import Number, Value, as_value
+from impasto.primitives import Primitive
+from impasto.raster.spec import Probes
+from impasto.table import Fields
+from impasto.training.clock import Clock
+from impasto.training.population import Population
+
+
+@dataclass(frozen=True)
+class Densifier(ABC):
+    """An instance holds settings only. What it has to remember goes in the population's tallies."""
+
+    every: int = 100  # steps between rounds
+    start: float = 0.02  # of the run
+    stop: float = 0.8
+
+    @property
+    def probes(self) -> Probes:
+        return Probes()
+
+    def penalty(self, splat: Fields) -> Value:
+        """A lane program: a primitive's term of a loss that is averaged over primitives."""
+        return as_value(0.0)
+
+    def drift(self, splat: Fields, noise: list[Value]) -> list[Number]:
+        """A lane program: how far a primitive moves at random in a step, over the learning rate of the means."""
+        return [0.0] * 3
+
+    def after_step(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
+        if clock.step % max(self.every, 1) == 0 and self.start < clock.progress <= self.stop:
+            self.round(population, primitive, clock, budget)
+
+    @abstractmethod
+    def round(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
+        """Leaves at least one primitive, and at most `budget`."""
+
+
+def rows_where(mask: Tensor) -> Tensor:
+    return mask.flatten().nonzero().flatten()
+
+
+def select(splats: dict[str, Tensor], rows: Tensor) -> dict[str, Tensor]:
+    return {name: field[rows] for name, field in splats.items()}
+
+
+def scattered_means(
+    primitive: Primitive, splats: dict[str, Tensor], spread: float, generator: torch.Generator
+) -> Tensor:
+    """Each mean moved by a normal draw along the splat's own axes, with `spread` times its extents as deviations."""
+    local = (
+        spread * primitive.extents(splats) * torch.randn(splats["means"].shape, generator=generator).to(splats["means"])
+    )
+    quats = torch.nn.functional.normalize(splats["quats"])
+    turned = 2 * torch.linalg.cross(quats[:, 1:], local)
+    moved: Tensor = splats["means"] + local + quats[:, :1] * turned + torch.linalg.cross(quats[:, 1:], turned)
+    return moved

@@ -1,0 +1,65 @@
+"""3D Gaussian Splatting as Markov chain Monte Carlo (Kheradmand et al. 2024)."""
+
+from dataclasses import dataclass
+
+import torch
+
+from impasto.lanes import Number, Value, dot, exp, sigmoid, total
+from impasto.primitives import Primitive
+from impasto.primitives.viewpoint import own_axes
+from impasto.table import Fields
+from impasto.training.clock import Clock
+from impasto.training.densify.base import rows_where, select
+from impasto.training.densify.relocation import MAX_COPIES, Relocating, shared_among
+from impasto.training.population import Children, Population
+
+
+@dataclass(frozen=True)
+class MarkovChain(Relocating):
+    """Nearly transparent Gaussians wander at random; dead ones move onto living ones, drawn by opacity.
+
+    The paper's noise and scale penalty are in world units. These are for scenes of its usual extent, 5.
+    """
+
+    scale_penalty: float = 0.05
+    noise: float = 1.25e7
+    error_share: float = 0.0
+
+    @property
+    def probes(self):
+        from impasto.raster.spec import Probes
+
+        return Probes(absolute_gradient=self.error_share > 0)
+
+    def penalty(self, splat: Fields) -> Value:
+        return super().penalty(splat) + self.scale_penalty / 3 * total(exp(size) for size in splat["log_scales"])
+
+    def drift(self, splat: Fields, noise: list[Value]) -> list[Number]:
+        gate = self.noise * sigmoid(100.0 * (self.min_opacity - sigmoid(splat["opacity_logits"][0])))
+        along_axes = [gate * exp(2.0 * size) * draw for size, draw in zip(splat["log_scales"], noise, strict=True)]
+        return [dot(row, along_axes) for row in zip(*own_axes(splat["quats"]), strict=True)]
+
+    def round(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
+        splats = population.geometry()
+        opacities = splats["opacity_logits"].flatten().sigmoid()
+        alive = opacities > self.min_opacity
+        if not alive.any():
+            return
+
+        births = self.target_count(len(population), clock, budget) - int(alive.sum())
+        weights = opacities
+        if self.error_share:
+            error = population.tallies["absolute_gradient"].flatten()
+            if self.error_share > 2:
+                error = error / population.tallies["views"].flatten().clamp(min=1)
+            weights = error ** (self.error_share % 2 or 2)
+            population.clear("views", "absolute_gradient")
+        cumulative = weights.where(alive, 0).double().cumsum(dim=0)
+        draws = torch.rand(births, generator=clock.generator(), dtype=torch.float64).to(cumulative) * cumulative[-1]
+        picks = torch.bincount(torch.searchsorted(cumulative, draws, right=True), minlength=len(population))
+
+        parents = rows_where(picks > 0)
+        copies = (picks[parents] + 1).clamp(max=MAX_COPIES)
+        changes = shared_among(copies[:, None], primitive, select(splats, parents))
+        each = torch.repeat_interleave(copies)
+        population.renew(rows_where(alive & (picks == 0)), Children(parents[each], select(changes, each)))

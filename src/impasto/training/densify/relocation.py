@@ -1,0 +1,43 @@
+"""What the two Monte Carlo densifiers share: a budget, and copies that together draw what their parent drew."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from impasto.lanes import Value, sigmoid
+from impasto.primitives import Primitive
+from impasto.table import Fields
+from impasto.training.clock import Clock
+from impasto.training.densify.base import Densifier
+
+MAX_COPIES = 16  # of one parent in one round
+
+
+@dataclass(frozen=True)
+class Relocating(Densifier):
+    """Grows at a steady rate until the budget is spent, and gives the places of the dead to copies of the living."""
+
+    grown_by: float = 0.5  # of the run
+    min_opacity: float = 0.005
+    opacity_penalty: float = 0.01
+
+    def penalty(self, splat: Fields) -> Value:
+        return self.opacity_penalty * sigmoid(splat["opacity_logits"][0])
+
+    def target_count(self, count: int, clock: Clock, budget: int) -> int:
+        rounds_left = max(1.0, 1 + (self.grown_by * clock.steps - clock.step) / max(self.every, 1))
+        return min(budget, round(float(count * (budget / count) ** (1 / rounds_left))))
+
+
+def shared_among(copies: Tensor, primitive: Primitive, parents: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The opacity and size at which `copies` [N, 1] coincident splats keep their parent's peak and mass.
+
+    Stacked, they give 1 - (1 - o f)^n = Σ_j (-1)^(j - 1) C(n, j) o^j f^j, for opacity o and falloff f.
+    """
+    opacity = parents["opacity_logits"].double().sigmoid().clamp(max=1 - 1e-7)
+    shared = 1 - (1 - opacity) ** (1 / copies.double())
+    powers = torch.arange(1, int(copies.max()) + 1 if len(copies) else 2).to(shared)
+    weights = -((copies - powers + 1) / powers * -shared).cumprod(dim=1) / opacity
+    factors = primitive.shrinkage(parents, powers, weights).float()
+    return primitive.scaled(parents, factors) | {"opacity_logits": shared.logit().float()}

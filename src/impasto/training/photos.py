@@ -1,0 +1,68 @@
+"""The training photos: decoded when first needed, kept as bytes, and reduced for the coarse steps."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+
+from impasto.camera import Camera
+from impasto.capture import View
+from impasto.lanes import Program, Value, lane_count, lane_index, target_for, total, where
+from impasto.lanes.threads import on_every_thread, thread_count
+from impasto.raster.canvas import Canvas
+from impasto.raster.drawing import Colour
+from impasto.raster.workspace import Workspace
+from impasto.training.clock import Clock
+
+_KEPT_BYTES = {"cpu": 2 * 2**30, "cuda": 6 * 2**30}  # photos beyond this are decoded for each use
+_AHEAD_PER_THREAD = 8
+
+
+class Photos:
+    def __init__(self, views: Sequence[View], background: Colour, workspace: Workspace) -> None:
+        self._views, self._background, self._workspace = views, background, workspace
+        self._decoded: dict[int, Canvas] = {}
+        self._bytes = 0
+
+    def next(self, clock: Clock, reduction: int) -> Canvas:
+        """The next step's photo, with each square of `reduction` pixels a side averaged."""
+        if clock.view() not in self._decoded:
+            self._decode_ahead(clock)
+        photo = self._decoded[clock.view()]
+        if self._bytes > _KEPT_BYTES[self._workspace.device.type]:
+            self._bytes -= self._decoded.pop(clock.view()).data.nbytes
+        if reduction == 1:
+            return photo
+        small = self._workspace.canvas("photo", 3, photo.width // reduction, photo.height // reduction)
+        tasks = small.height * -(-small.width // target_for(self._workspace.device).width)
+        _reduce(tasks, photo, small, reduction=reduction)
+        return small
+
+    def _decode_ahead(self, clock: Clock) -> None:
+        coming = {clock.view(ahead) for ahead in range(_AHEAD_PER_THREAD * thread_count())} - self._decoded.keys()
+        queue = iter(list(coming))
+
+        def decode(_thread: int, _threads: int) -> None:
+            for index in queue:
+                photo = Canvas.of(torch.from_numpy(self._views[index].rgb(self._background)))
+                self._decoded[index] = photo._replace(data=photo.data.to(self._workspace.device))
+
+        on_every_thread(decode)
+        self._bytes += sum(self._decoded[index].data.nbytes for index in coming)
+
+
+def reduced_camera(camera: Camera, reduction: int) -> Camera:
+    """The camera of a reduced photo, which drops the last rows and columns if they do not fill a square."""
+    width, height = camera.width // reduction, camera.height // reduction
+    return replace(camera, width=width * reduction, height=height * reduction).resized(width, height)
+
+
+@Program
+def _reduce(task: Value, photo: Canvas, small: Canvas, *, reduction: int) -> None:
+    across = (small.width + (lane_count() - 1)) // lane_count()
+    left, y = task % across * lane_count(), task // across
+    for channel in range(3):
+        square = [(dx, dy) for dy in range(reduction) for dx in range(reduction)]
+        starts = (photo.at(channel, left * reduction + dx, y * reduction + dy) for dx, dy in square)
+        mean = total(photo.data.load(start, 1, reduction) for start in starts) * (1 / (255 * len(square)))
+        small.data.store(small.at(channel, left, y), where(left + lane_index() < small.width, mean, 0.0))

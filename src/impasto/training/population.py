@@ -1,0 +1,87 @@
+"""The splats being trained, with all that is kept for each: the one place where primitives are added or removed."""
+
+from dataclasses import dataclass, fields
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from impasto.table import Layout, Table
+
+TALLIES = Layout.of(
+    updates=1,  # Adam's step count, which is a primitive's own because it moves only when in view
+    # Summed over views by each update, until a densifier clears them:
+    views=1,
+    gradient=1,  # of the projected centre, in half-images
+    absolute_gradient=1,
+    views_drawn=1,
+    strong_pixels=1,
+    # The densifier's own:
+    on_trial=1,
+    condemned=1,
+)
+
+
+class Children(NamedTuple):
+    """Copies of the rows `parents`, but for some fields. They start with no optimiser state and no tallies."""
+
+    parents: Tensor
+    changes: dict[str, Tensor]
+
+
+@dataclass
+class Population:
+    splats: Table
+    first_moments: Table
+    second_moments: Table
+    tallies: Table
+
+    @classmethod
+    def of(cls, splats: Table) -> Self:
+        layouts = splats.layout, splats.layout, TALLIES
+        population = cls(splats, *(Table.zeros(layout, splats.count, splats.blocks.device) for layout in layouts))
+        population.renew(torch.arange(splats.count, device=splats.blocks.device))
+        return population
+
+    def __len__(self) -> int:
+        return self.splats.count
+
+    def tables(self) -> dict[str, Table]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def geometry(self) -> dict[str, Tensor]:
+        """Every field but the harmonics."""
+        return self.splats.fields(name for name in self.splats.layout.columns if not name.startswith("sh_"))
+
+    def clear(self, *tallies: str) -> None:
+        for name in tallies:
+            self.tallies.fill(name, 0.0)
+
+    def renew(self, survivors: Tensor, *broods: Children) -> None:
+        """Keep the rows `survivors`, add the children, and put all in Morton order.
+
+        That order makes neighbouring lanes neighbours in space, so whole tasks fall outside a view together.
+        """
+        sources = torch.cat([survivors, *(brood.parents for brood in broods)])
+        order = _morton_order(self.splats["means"][sources])
+        places = torch.empty_like(order).index_copy_(0, order, torch.arange(len(order), device=order.device))
+
+        rows = sources[order]
+        self.splats = self.splats.take(rows)
+        brood_places = places.split([len(survivors), *(len(brood.parents) for brood in broods)])[1:]
+        for brood, born in zip(broods, brood_places, strict=True):
+            for name, values in brood.changes.items():
+                self.splats.write(name, born, values)
+
+        inherited = rows.where(order < len(survivors), -1)
+        self.first_moments = self.first_moments.take(inherited)
+        self.second_moments = self.second_moments.take(inherited)
+        self.tallies = self.tallies.take(inherited)
+
+
+def _morton_order(points: Tensor) -> Tensor:
+    # Squashed, so that the cells are fine near the cameras and a far background still fits.
+    cells = ((points / (1 + points.abs())).nan_to_num() * 511.5 + 512).int().clamp(0, 1023)
+    for shift, mask in ((16, 0x030000FF), (8, 0x0300F00F), (4, 0x030C30C3), (2, 0x09249249)):
+        cells = (cells | cells << shift) & mask
+    return torch.argsort(cells[:, 0] | cells[:, 1] << 1 | cells[:, 2] << 2, stable=True)

@@ -1,0 +1,141 @@
+"""Everything that decides a training run. Schedules are fractions of the run, so a short run is a whole one."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from impasto.errors import ImpastoError
+from impasto.primitives import FourierSurfel, Primitive
+from impasto.raster.drawing import Colour
+from impasto.raster.harmonics import MAX_DEGREE
+from impasto.training.clock import Clock
+from impasto.training.densify.base import Densifier
+from impasto.training.settings import flatten
+
+MAX_BUDGET = 25_000_000  # gathers index a table's floats with 32 bits
+MAX_REDUCTION = 4
+
+
+@dataclass(frozen=True)
+class Start:
+    opacity: float = 0.1
+    size: float = 1.0  # of the distance to the nearest points
+    random_points: int = 50_000  # for a capture that has none
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Adam's learning rate for each field."""
+
+    means: float = 1.6e-4
+    quats: float = 1e-3
+    opacity_logits: float = 0.05
+    sh_dc: float = 2.5e-3
+    sh_rest: float = 1.25e-4
+    means_decay: float = 0.01  # the means' rate falls log-linearly to this share
+    final_share: float = 1.0  # the others fall to this share...
+    decay_from: float = 0.5  # ...linearly, from this point of the run
+
+    def at(self, progress: float) -> dict[str, float]:
+        decayed = max(0.0, progress - self.decay_from) / max(1 - self.decay_from, 1e-9)
+        share = 1 + (self.final_share - 1) * decayed
+        return {name: rate * share for name, rate in vars(self).items()} | {
+            "means": self.means * self.means_decay**progress
+        }
+
+
+@dataclass(frozen=True)
+class GaussianRates(Rates):
+    log_scales: float = 5e-3
+
+
+@dataclass(frozen=True)
+class FourierRates(Rates):
+    log_radii: float = 5e-3
+    log_sigmas: float = 8e-4
+    amplitudes: float = 5e-3
+    phases: float = 1e-2
+
+
+@dataclass(frozen=True)
+class Losses:
+    ssim: float = 0.2  # the rest is L1
+    normal: float = 0.0
+    distortion: float = 0.0
+    geometry_from: float = 1 / 6  # of the run
+    geometry_every: int = 4  # steps; the weights are multiplied by it
+
+    def geometry_weights(self, clock: Clock) -> tuple[float, float]:
+        """Of the normal and the distortion losses, in this step."""
+        applies = clock.progress >= self.geometry_from and clock.step % max(self.geometry_every, 1) == 0
+        boost = max(self.geometry_every, 1) * applies
+        return self.normal * boost, self.distortion * boost
+
+
+@dataclass(frozen=True)
+class Recipe:
+    method: ClassVar[str]
+    primitive: Primitive
+    densifier: Densifier
+    rates: Rates
+    losses: Losses
+    start: Start
+    steps: int
+    budget: int  # the most primitives
+    seed: int = 0
+    background: Colour = (0.0, 0.0, 0.0)
+    sh_degree: int = MAX_DEGREE
+    sh_every: float = 1 / 30  # of the run, between one band of harmonics and the next
+    first_reduction: int = 2  # the first images are this many times smaller...
+    full_size_from: float = 0.5  # ...and they grow in whole steps until here
+
+    def __post_init__(self) -> None:
+        limits = {"steps": (1, 10**9), "budget": (1, MAX_BUDGET), "seed": (0, 2**53), "sh_degree": (0, MAX_DEGREE)}
+        for name, (least, most) in (limits | {"first_reduction": (1, MAX_REDUCTION)}).items():
+            if not least <= getattr(self, name) <= most:
+                raise ImpastoError(f"{name} must be between {least} and {most:,}, not {getattr(self, name):,}.")
+        if max(*self.background, self.losses.ssim, self.start.opacity) > 1:
+            raise ImpastoError("background, losses.ssim and start.opacity must be between 0 and 1.")
+
+    def settings(self) -> dict[str, Any]:
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in flatten(self).items()}
+
+    def sh_degree_at(self, progress: float) -> int:
+        return sum(progress >= band * self.sh_every for band in range(1, self.sh_degree + 1))
+
+    def reduction_at(self, progress: float) -> int:
+        if progress >= self.full_size_from:
+            return 1
+        return self.first_reduction - int((self.first_reduction - 1) * progress / self.full_size_from)
+
+    def primitive_at(self, clock: Clock) -> Primitive:
+        """The primitive as this step draws it."""
+        return self.primitive
+
+    def rates_at(self, progress: float) -> dict[str, float]:
+        return self.rates.at(progress)
+
+    def share_done(self, step: int) -> float:
+        """An estimate of the share of the run's work in its first steps."""
+        costs = [(0.5 + part / 100) * (0.4 + 0.6 / self.reduction_at(part / 100) ** 2) for part in range(100)]
+        whole, rest = divmod(100 * step / self.steps, 1)
+        return (sum(costs[: int(whole)]) + rest * costs[min(int(whole), 99)]) / sum(costs)
+
+
+@dataclass(frozen=True)
+class FourierRecipe(Recipe):
+    method: ClassVar[str] = "fourier"
+    primitive: FourierSurfel
+    unfreeze_at: float = 0.02  # of the run; until then the surfels are discs
+    margin: float = 0.5  # of the straight-through gradient, in radii; 0 turns it off
+    margin_every: int = 1  # steps; the others take the exact gradient
+    margin_until: float = 1.0  # of the run
+
+    def primitive_at(self, clock: Clock) -> Primitive:
+        if clock.progress < self.unfreeze_at:
+            return replace(self.primitive, frequencies=1)
+        reaches_out = clock.progress < self.margin_until and clock.step % max(self.margin_every, 1) == 0
+        return replace(self.primitive, margin=self.margin) if reaches_out else self.primitive
+
+    def rates_at(self, progress: float) -> dict[str, float]:
+        frozen = {"amplitudes": 0.0, "phases": 0.0} if progress < self.unfreeze_at else {}
+        return super().rates_at(progress) | frozen

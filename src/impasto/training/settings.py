@@ -1,0 +1,56 @@
+"""Nested frozen dataclasses as flat `dotted.key = value` settings."""
+
+import difflib
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeVar
+
+from impasto.errors import ImpastoError
+
+Part = TypeVar("Part")
+
+
+def flatten(part: Any, prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for field in fields(part):
+        value, key = getattr(part, field.name), prefix + field.name
+        flat |= flatten(value, f"{key}.") if is_dataclass(value) else {key: value}
+    return flat
+
+
+def override(part: Part, settings: Mapping[str, object]) -> Part:
+    """A copy with some settings changed. Each takes the type of the value that it replaces, and may be text."""
+    current = flatten(part)
+    for key in settings.keys() - current.keys():
+        close = difflib.get_close_matches(key, current, cutoff=0.5) or current
+        raise ImpastoError(f"There is no setting '{key}'. Try one of: {', '.join(close)}.")
+    return _rebuilt(part, {key: _like(current[key], value, key) for key, value in settings.items()}, "")
+
+
+def _rebuilt(part: Any, values: dict[str, Any], prefix: str) -> Any:
+    changes = {}
+    for field in fields(part):
+        value, key = getattr(part, field.name), prefix + field.name
+        changes[field.name] = _rebuilt(value, values, f"{key}.") if is_dataclass(value) else values.get(key, value)
+    return replace(part, **changes)
+
+
+def _like(example: Any, value: Any, key: str) -> Any:
+    if isinstance(example, tuple):
+        parts = value.strip("[]() ").split(",") if isinstance(value, str) else value
+        if not isinstance(parts, list | tuple) or len(parts) != len(example):
+            raise ImpastoError(f"The setting '{key}' needs {len(example)} numbers with commas between, not {value!r}.")
+        return tuple(_like(*pair, key) for pair in zip(example, parts, strict=True))
+    try:
+        parsed = json.loads(value.lower()) if isinstance(value, str) and isinstance(example, bool) else value
+        parsed = parsed if isinstance(example, bool) else float(parsed)
+        if isinstance(example, bool) and parsed in (True, False):
+            return bool(parsed)
+        if not isinstance(example, bool) and 0 <= parsed < math.inf and type(example)(parsed) == parsed:
+            return type(example)(parsed)
+    except (TypeError, ValueError):
+        pass
+    wanted = {bool: "true or false", int: "a whole number, 0 or more", float: "a number, 0 or more"}[type(example)]
+    raise ImpastoError(f"The setting '{key}' needs {wanted}, not {value!r}.")

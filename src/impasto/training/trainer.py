@@ -1,0 +1,95 @@
+"""The training loop. It knows no method and no interface."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from impasto.capture import Capture
+from impasto.model import Model, Protocol
+from impasto.photometric import Comparison
+from impasto.raster.drawing import Drawing
+from impasto.raster.spec import Spec, splat_layout
+from impasto.raster.workspace import Workspace
+from impasto.table import Table
+from impasto.training.clock import Clock
+from impasto.training.geometry_losses import NORMAL_LOSS_OUTPUTS, write_geometry_gradients
+from impasto.training.photos import Photos, reduced_camera
+from impasto.training.population import TALLIES, Population
+from impasto.training.recipe import Recipe
+from impasto.training.start import first_splats, frame_of
+from impasto.training.update import update
+
+
+class Trainer:
+    """Starts a run, or continues one from its `state()`."""
+
+    def __init__(
+        self, capture: Capture, recipe: Recipe, device: torch.device, state: Mapping[str, Tensor] | None = None
+    ) -> None:
+        self.capture, self.recipe, self.frame = capture, recipe, frame_of(capture)
+        self.workspace = Workspace(device)
+        self.photos = Photos(capture.train, recipe.background, self.workspace)
+        self.cameras = [self.frame.own_camera(view.camera) for view in capture.train]
+        self.clock = Clock(int(state["step"]) if state else 0, recipe.steps, len(capture.train), recipe.seed)
+        self.population = (
+            _restored(state, recipe, device)
+            if state
+            else Population.of(first_splats(capture, self.frame, recipe).to(device))
+        )
+        self._comparison: Comparison | None = None
+
+    def advance(self) -> None:
+        """One step, on one view."""
+        recipe, clock, population = self.recipe, self.clock, self.population
+        reduction = recipe.reduction_at(clock.progress)
+        photo, camera = self.photos.next(clock, reduction), reduced_camera(self.cameras[clock.view()], reduction)
+
+        normal_weight, distortion_weight = recipe.losses.geometry_weights(clock)
+        outputs = {
+            "rgb",
+            *(NORMAL_LOSS_OUTPUTS if normal_weight else ()),
+            *(["distortion"] if distortion_weight else ()),
+        }
+        sh_degree, probes = recipe.sh_degree_at(clock.progress), recipe.densifier.probes
+        spec = Spec(recipe.primitive_at(clock), population.splats.layout, sh_degree, frozenset(outputs), probes)
+        drawing = Drawing(population.splats, camera, recipe.background, spec, self.workspace)
+
+        d_canvas = self.workspace.canvas("d_image", spec.planes.size, camera.width, camera.height)
+        self._comparison = Comparison(drawing.canvas, photo, self.workspace)
+        self._comparison.write_gradient(recipe.losses.ssim, d_canvas)
+        if normal_weight or distortion_weight:
+            write_geometry_gradients(drawing, normal_weight, distortion_weight, d_canvas)
+        update(population, drawing, d_canvas, recipe.rates_at(clock.progress), recipe.densifier, clock.key)
+
+        self.clock = replace(clock, step=clock.step + 1)
+        recipe.densifier.after_step(population, recipe.primitive, self.clock, recipe.budget)
+
+    @property
+    def step(self) -> int:
+        return self.clock.step
+
+    def loss(self) -> float:
+        """The photometric loss of the last step."""
+        if self._comparison is None:
+            return float("nan")
+        l1, ssim = self._comparison.means().tolist()
+        return float(l1 + self.recipe.losses.ssim * (1 - ssim - l1))
+
+    @property
+    def model(self) -> Model:
+        """Shares its splats with the trainer, so later steps may change them."""
+        protocol = Protocol(self.capture.downscale, self.capture.test_every, self.capture.images)
+        return Model(self.recipe.primitive, self.population.splats, self.frame, self.recipe.background, protocol)
+
+    def state(self) -> dict[str, Tensor]:
+        counts = {"step": torch.tensor(self.step), "count": torch.tensor(len(self.population))}
+        return counts | {name: table.blocks for name, table in self.population.tables().items()}
+
+
+def _restored(state: Mapping[str, Tensor], recipe: Recipe, device: torch.device) -> Population:
+    layout = splat_layout(recipe.primitive, recipe.sh_degree)
+    layouts = {"splats": layout, "first_moments": layout, "second_moments": layout, "tallies": TALLIES}
+    count = int(state["count"])
+    return Population(**{name: Table(layouts[name], state[name].to(device, copy=True), count) for name in layouts})

@@ -1,0 +1,102 @@
+"""The end of a step in one kernel: the adjoint of projection, Adam, and the densifier's tallies.
+
+Gradients never reach memory, and a primitive that the view did not see is left as it is.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from impasto.lanes import Buffer, Number, Program, Value, dot, exp2, gradients, rsqrt, sqrt, where
+from impasto.lanes.noise import normal
+from impasto.primitives.viewpoint import Viewpoint
+from impasto.raster.canvas import Canvas
+from impasto.raster.drawing import Drawing
+from impasto.raster.project import Pulled, pulled_back
+from impasto.raster.spec import Spec
+from impasto.table import Rows, row_index
+from impasto.training.densify.base import Densifier
+from impasto.training.population import TALLIES, Population
+
+BETAS = 0.9, 0.999
+EPSILON = 1e-15
+
+
+class _Step(NamedTuple):
+    rates: tuple[Number, ...]  # one a field
+    count: Number
+    noise_key: Number
+
+
+def update(
+    population: Population,
+    drawing: Drawing,
+    d_canvas: Canvas,
+    rates: Mapping[str, float],
+    densifier: Densifier,
+    noise_key: int,
+) -> None:
+    """Take one step down the loss whose gradient by the drawing is `d_canvas`, plus the densifier's mean penalty."""
+    spec, tables = drawing.spec, tuple(table.blocks for table in population.tables().values())
+    step = _Step(tuple(float(rates[name]) for name in spec.used.columns), float(len(population)), noise_key)
+    seen = drawing.view, drawing.bounds, drawing.record_gradients(d_canvas)
+    _update(population.splats.tasks, tables, *seen, step, spec=spec, densifier=densifier)
+
+
+@Program
+def _update(
+    task: Value,
+    tables: tuple[Buffer, ...],
+    view: Viewpoint,
+    bounds: Buffer,
+    record_gradients: Buffer,
+    step: _Step,
+    *,
+    spec: Spec,
+    densifier: Densifier,
+) -> None:
+    splats, firsts, seconds = (Rows(table, spec.stored, task) for table in tables[:3])
+    tallies = Rows(tables[3], TALLIES, task)
+    with pulled_back(task, splats.blocks, view, bounds, record_gradients, spec) as pulled:
+        visible, splat = pulled.visible, pulled.splat
+        updates = tallies.load("updates") + 1.0
+        first_bias, second_bias = (1.0 - exp2(updates * math.log2(beta)) for beta in BETAS)
+        unbias = sqrt(second_bias) / first_bias
+
+        penalty = densifier.penalty(splat) / step.count
+        d_penalty = spec.used.split(gradients([(penalty, 1.0)], spec.used.join(splat)))
+        drift = densifier.drift(splat, normal(step.noise_key, row_index(task), 3))
+        for (name, size), rate in zip(spec.used.sizes, step.rates, strict=True):
+            for index in range(size):
+                gradient = pulled.gradient[name][index] + d_penalty[name][index]
+                first = _blend(firsts, name, index, gradient, BETAS[0], visible)
+                second = _blend(seconds, name, index, gradient * gradient, BETAS[1], visible)
+                value = splat[name][index]
+                moved = value - (rate * unbias) * first * rsqrt(second + EPSILON**2)
+                splats.store(
+                    name, index, where(visible, moved + (rate * drift[index] if name == "means" else 0.0), value)
+                )
+
+        for name, amount in _observed(pulled, view).items():
+            tallies.store(name, 0, tallies.load(name) + where(visible, amount, 0.0))
+
+
+def _blend(moments: Rows, name: str, index: int, new: Value, beta: float, visible: Value) -> Value:
+    old = moments.load(name, index)
+    blended = where(visible, old + (1 - beta) * (new - old), old)
+    moments.store(name, index, blended)
+    return blended
+
+
+def _observed(pulled: Pulled, view: Viewpoint) -> dict[str, Number]:
+    def length(gradient: list[Value]) -> Value:
+        scaled = gradient[0] * (0.5 * view.width), gradient[1] * (0.5 * view.height)
+        return sqrt(dot(scaled, scaled))
+
+    sums = pulled.record_gradient
+    amounts: dict[str, Number] = {"updates": 1.0, "views": 1.0, "gradient": length(sums["pixel"])}
+    if sums["absolute_gradient"]:
+        amounts["absolute_gradient"] = length(sums["absolute_gradient"])
+    if sums["weight"]:
+        amounts |= {"views_drawn": where(sums["weight"][0] > 0.0, 1.0, 0.0), "strong_pixels": sums["weight"][1]}
+    return amounts
