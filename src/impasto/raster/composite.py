@@ -128,11 +128,15 @@ def composite(
     tiling: Tiling,
 ) -> None:
     here = _Bin(task, bins, canvas, tiling)
-    light, median_depth, median_slot, *sums = (Scratch(tiling.tiles) for _ in range(3 + spec.sums.size))
+    light, weight_sum, median_depth, median_slot, *sums = (Scratch(tiling.tiles) for _ in range(4 + spec.sums.size))
+    # 1 - light keeps few digits of a faint pixel's alpha, and these outputs magnify the loss.
+    sums_weights = spec.wants("depth", "distortion")
     for tile in here.every_tile():
         light[tile] = where(here.in_image(tile), 1.0, 0.0)
         for state in [*sums, median_depth, median_slot] if spec.wants("median_depth") else sums:
             state[tile] = 0.0
+        if sums_weights:
+            weight_sum[tile] = 0.0
 
     start, stop = bins.starts[task], bins.starts[task + 1]
     done, unfinished = Variable(start), Variable(-1)
@@ -147,6 +151,8 @@ def composite(
                 light[tile] = before - layer.weight
                 for sum_, feature in zip(sums, layer.features, strict=True):
                     sum_[tile] += layer.weight * feature
+                if sums_weights:
+                    weight_sum[tile] += layer.weight
                 if spec.wants("median_depth"):
                     is_median = layer.drawn & (before > 0.5)
                     median_depth[tile] = where(is_median, layer.depth, median_depth[tile])
@@ -161,7 +167,7 @@ def composite(
     for tile in here.every_tile():
         planes = spec.sums.split([sum_[tile] for sum_ in sums])
         planes["rgb"] = [value + light[tile] * behind for value, behind in zip(planes["rgb"], background, strict=False)]
-        planes |= _derived(planes, 1.0 - light[tile])
+        planes |= _derived(planes, minimum(weight_sum[tile], 1.0) if sums_weights else 1.0 - light[tile])
         planes |= {"median_depth": [median_depth[tile]], "median_slot": [median_slot[tile]]}
         for channel, value in enumerate(spec.planes.join(planes)):
             here.store(channel, tile, value)
