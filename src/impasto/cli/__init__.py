@@ -1,0 +1,49 @@
+"""The command line. A command is a parser in `arguments`, and a module of its name with a function `run`.
+
+Only the command that runs is imported, so that help never waits for torch.
+"""
+
+import gc
+import json
+import os
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Sequence
+from importlib import import_module
+
+from impasto.cli.arguments import build_parser
+from impasto.cli.messages import Outcome, say, showing_logs
+from impasto.errors import ImpastoError
+
+_FAILED, _INTERRUPTED = 1, 130
+
+
+def main() -> None:
+    """Be the `impasto` process."""
+    # Otherwise torch's idle threads spin on the cores that our kernels are about to use.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    # torch is many objects and little garbage, and searching it for cycles slows both the start and the exit.
+    gc.set_threshold(1_000_000)
+    status = execute(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
+
+
+def execute(words: Sequence[str]) -> int:
+    """Run one command line, and return its exit status. Results go to stdout, and all else to stderr."""
+    try:
+        arguments = build_parser().parse_args(words, Namespace(started=time.monotonic()))
+        with showing_logs():
+            outcome: Outcome = import_module(f"impasto.cli.{arguments.command}").run(arguments)
+    except ImpastoError as error:
+        say(f"Error: {error}")
+    except OSError as error:
+        say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")
+    except KeyboardInterrupt as interruption:
+        say(f"Stopped. {interruption}".strip())
+        return _INTERRUPTED
+    else:
+        print(json.dumps(outcome.facts) if arguments.json else outcome.text)
+        return 0
+    return _FAILED

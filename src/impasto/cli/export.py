@@ -1,0 +1,16 @@
+"""`impasto export`."""
+
+from argparse import Namespace
+
+from impasto.cli.messages import Outcome
+from impasto.formats import load_model, save_model
+
+
+def run(arguments: Namespace) -> Outcome:
+    model = load_model(arguments.model)
+    save_model(model, arguments.output)
+    size = arguments.output.stat().st_size
+    return Outcome(
+        f"Wrote {len(model):,} splats to {arguments.output} ({size / 1e6:.1f} MB)",
+        {"file": str(arguments.output), "primitives": len(model), "bytes": size},
+    )
