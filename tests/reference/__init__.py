@@ -1,0 +1,10 @@
+"""What the kernels must compute, in dense float64 PyTorch: every splat at every pixel, with gradients by autograd.
+
+It is written from the papers' formulas and shares nothing with the product but the camera type.
+"""
+
+from tests.reference.photometric import l1, ssim
+from tests.reference.rendering import Reference, render
+from tests.reference.training import adam, normal_loss
+
+__all__ = ["Reference", "adam", "l1", "normal_loss", "render", "ssim"]
