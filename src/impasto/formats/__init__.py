@@ -40,7 +40,8 @@ def load_model(path: str | PathLike[str]) -> Model:
     if path.is_dir():
         if not (path / MODEL_NAME).is_file():
             raise ImpastoError(
-                f"{path} holds no {MODEL_NAME}.\nIf it is a run that was stopped, finish it with `impasto train --resume`."
+                f"{path} holds no {MODEL_NAME}.\n"
+                f"If it is a run that was stopped, finish it: impasto train -o {path} --resume"
             )
         path /= MODEL_NAME
     return _format_of(path).read(path)
