@@ -10,7 +10,7 @@ from impasto.demo import write_scene
 from impasto.errors import ImpastoError
 from impasto.training.run import Run
 
-_DEFAULTS = {"steps": 1500, "budget": 20_000}
+_DEFAULTS = {"steps": 800, "budget": 8000}
 
 
 def run(arguments: Namespace) -> Outcome:
