@@ -21,9 +21,11 @@ from impasto.errors import ImpastoError
 from impasto.files import replacing
 from impasto.lanes.graph import Graph, Value
 from impasto.lanes.target import Kernel, cache_folder
-from impasto.lanes.triton_text import VECTOR_BYTES, WARP, parameter_names, write_module
+from impasto.lanes.triton_dialects import QUAD, Plain, Ptx
+from impasto.lanes.triton_text import WARP, parameter_names, write_module
 
 _ELEMENTS = {"float32": "fp32", "int16": "i16", "int32": "i32", "int64": "i64", "uint8": "u8"}
+_ROW_ALIGNMENT = 4 * QUAD  # bytes
 _OPTIONS = {"num_warps": 1, "enable_fp_fusion": True, "sanitize_overflow": False}
 
 
@@ -60,7 +62,7 @@ def compile_for(graph: Graph, capability: int) -> Any:
     from triton.compiler import ASTSource
 
     signature = dict(zip(parameter_names(graph), map(_type_of, graph.arguments[1:]), strict=True))
-    source = ASTSource(triton.JITFunction(_function(graph, interpreted=False)), signature)
+    source = ASTSource(triton.JITFunction(_function(graph, Ptx())), signature)
     return triton.compile(source, target=GPUTarget("cuda", capability, WARP), options=_OPTIONS)
 
 
@@ -72,8 +74,8 @@ class _Kernel:
         self._row_arguments = [index for index, value in enumerate(graph.arguments[1:]) if value in rows]
 
     def __call__(self, tasks: int, arguments: Sequence[Any]) -> None:
-        if any(arguments[index].data_ptr() % VECTOR_BYTES for index in self._row_arguments):
-            raise ValueError(f"{self._graph.name} needs rows that start at a multiple of {VECTOR_BYTES} bytes")
+        if any(arguments[index].data_ptr() % _ROW_ALIGNMENT for index in self._row_arguments):
+            raise ValueError(f"{self._graph.name} needs rows that start at a multiple of {_ROW_ALIGNMENT} bytes")
         device = next(argument.device for argument in arguments if isinstance(argument, torch.Tensor))
         # Triton launches on the current device's current stream. Its interpreter is NumPy, which warns of NaN.
         with torch.cuda.device(device) if device.type == "cuda" else np.errstate(all="ignore"):
@@ -85,7 +87,7 @@ class _Kernel:
         if device.type == "cpu":
             from triton.runtime.interpreter import InterpretedFunction
 
-            return InterpretedFunction(_function(self._graph, interpreted=True))
+            return InterpretedFunction(_function(self._graph, Plain()))
         check_ready()
         major, minor = torch.cuda.get_device_capability(device)
         return compile_for(self._graph, 10 * major + minor)
@@ -99,14 +101,14 @@ def _type_of(argument: Value) -> str:
 
 def _row_pointers(statements: Sequence[Value]) -> Iterator[Value]:
     for statement in statements:
-        if statement.op in ("load_rows", "store_rows"):
+        if statement.op in ("get_row", "load_rows", "store_rows"):
             yield statement.args[0]
         yield from _row_pointers(statement.body)
 
 
-def _function(graph: Graph, *, interpreted: bool) -> Callable[..., None]:
+def _function(graph: Graph, dialect: Plain) -> Callable[..., None]:
     """Triton reads a kernel's source from its file. That is named after the text, so a stale one is never found."""
-    text = write_module(graph, interpreted=interpreted)
+    text = write_module(graph, dialect)
     path = cache_folder() / f"{graph.name}-{hashlib.sha256(text.encode()).hexdigest()[:24]}.py"
     if not path.exists():
         logging.getLogger("impasto.compile").info("Compiling the kernel %s", graph.name)

@@ -348,6 +348,11 @@ class _Writer:
                 square[low], square[low + bit] = self.unzip(square[low], square[low + bit], level)
         return square
 
+    def on_get_row(self, statement: Value, pointer: Value, row: Value) -> None:
+        start = self.binary("mul", self.operand(row), row_size(statement.detail))
+        places = [self.binary("add", start, column) for column in range(statement.detail)]
+        self.columns[statement] = [self.fetch("float", pointer, place) for place in places]
+
     def on_load_rows(self, statement: Value, pointer: Value, first: Value) -> None:
         self.columns[statement] = []
         for starts in self.squares(first, statement.detail):

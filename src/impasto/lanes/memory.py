@@ -48,6 +48,11 @@ class Buffer:
         place = as_value(at, "int"), as_value(stride, "int")
         record("store", self.pointer, *place, spread(as_value(value, self.kind)), detail=run or lane_count())
 
+    def get_row(self, row: Value, count: int) -> list[Value]:
+        """The `count` columns of one row, as uniform values. Rows are `row_size(count)` long."""
+        whole = record("get_row", self.pointer, row, kind="float", detail=count)
+        return [record("column", whole, kind="float", detail=k) for k in range(count)]
+
     def load_rows(self, first: Value, count: int) -> list[Value]:
         """The `count` columns of one row a lane, from row `first` on. Rows are `row_size(count)` long."""
         rows = record("load_rows", self.pointer, first, kind="float", wide=True, detail=count)

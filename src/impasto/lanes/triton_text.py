@@ -1,20 +1,18 @@
 """Writes a traced program as a Triton kernel, in which a wide value is a block that one warp owns.
 
-Triton is told nothing of alignment except for rows, so it always gives lane k to thread k % 32. Values then never
-pass between threads except by the shuffles written here, and no kernel needs shared memory or a barrier.
+Triton is told nothing of alignment, so it always gives lane k to thread k % 32. Values then never pass between
+threads except by the shuffles written here, and no kernel needs shared memory or a barrier.
 """
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from impasto.lanes.graph import Graph, Value, as_value
 from impasto.lanes.memory import row_size
+from impasto.lanes.triton_dialects import QUAD, Plain
 
 WARP = 32
-VECTOR_BYTES = 16  # the widest load or store, which must start at a multiple of its size
-_QUAD = VECTOR_BYTES // 4
 
 _OPERATORS = {
     "add": "+", "sub": "-", "mul": "*", "and": "&", "or": "|", "xor": "^", "shl": "<<",
@@ -23,12 +21,9 @@ _OPERATORS = {
 _UNSIGNED_OPERATORS = {"quotient": "//", "remainder": "%", "shr": ">>"}
 
 
-def write_module(graph: Graph, *, interpreted: bool) -> str:
-    """A module with one function, named as the graph, that takes `parameter_names(graph)` and does one task.
-
-    Triton's interpreter cannot run inline PTX, so its text has plain arithmetic in place of that.
-    """
-    return _Writer(graph.width, interpreted).module(graph)
+def write_module(graph: Graph, dialect: Plain) -> str:
+    """A module with one function, named as the graph, that takes `parameter_names(graph)` and does one task."""
+    return _Writer(graph.width, dialect).module(graph)
 
 
 def parameter_names(graph: Graph) -> list[str]:
@@ -53,8 +48,8 @@ def _sum(block: str) -> str:
 
 
 class _Writer:
-    def __init__(self, width: int, interpreted: bool) -> None:
-        self.width, self.interpreted = width, interpreted
+    def __init__(self, width: int, dialect: Plain) -> None:
+        self.width, self.dialect = width, dialect
         self.lines: list[str] = []
         self.depth = 1
         self.constants: dict[str, str] = {}
@@ -101,18 +96,6 @@ class _Writer:
             return f"({self.filled(f'{result}.to(tl.int32)', 'int', wide)} != 0)"
         return self.filled(result, value.kind, wide)
 
-    def approximate(self, instruction: str, x: str, plain: str) -> str:
-        """One instruction of the special function unit, where Triton would spend several on the last bit."""
-        if self.interpreted:
-            return plain
-        return f"tl.inline_asm_elementwise('{instruction}.approx.ftz.f32 $0, $1;', '=f,f', [{x}], tl.float32, True, 1)"
-
-    def side_effect(self, instruction: str, *addresses: str) -> None:
-        """PTX with no result, although Triton insists on one."""
-        if not self.interpreted:
-            constraints, args = "=r" + ",l" * len(addresses), ", ".join(addresses)
-            self.emit(f"tl.inline_asm_elementwise('{instruction}', '{constraints}', [{args}], tl.int32, False, 1)")
-
     # Statements
 
     def block(self, statements: Sequence[Value]) -> None:
@@ -131,8 +114,10 @@ class _Writer:
                 return x
             case "where":
                 return f"tl.where({x}, {', '.join(rest)})"
+            case "minimum" | "maximum" if statement.args[1].op == "constant":
+                return self.dialect.extreme_with_constant(statement.op, x, *rest)
             case "minimum" | "maximum":
-                return self.extreme(statement, x, *rest)
+                return self.dialect.extreme(statement.op, x, *rest)
             case "neg":
                 return f"{x} * -1"  # Triton's own minus is 0 - x, which costs an instruction
             case "not":
@@ -140,7 +125,7 @@ class _Writer:
             case "abs" | "floor" | "sqrt" | "rsqrt" | "exp2":
                 return f"tl.{statement.op}({x})"
             case "log2":
-                return self.approximate("lg2", x, f"tl.log2({x})")
+                return self.dialect.log2(x)
             case "to_float" | "to_int":
                 return f"{x}.to({type_})"
             case "lowest_bit":  # alone it is a power of two, whose exponent a float holds
@@ -150,16 +135,9 @@ class _Writer:
                 return f"({a} {_UNSIGNED_OPERATORS[op]} {b}).to({type_})"
         return f"{x} {_OPERATORS[statement.op]} {rest[0]}"
 
-    def extreme(self, statement: Value, a: str, b: str) -> str:
-        """`b` if either is NaN. The GPU's instruction gives the other one, which is the same for a constant `b`."""
-        if statement.args[1].op == "constant" and not self.interpreted:
-            return f"tl.{statement.op}({a}, {b})"
-        return f"tl.where({a} {'<' if statement.op == 'minimum' else '>'} {b}, {a}, {b})"
-
     def on_div(self, statement: Value, dividend: Value, divisor: Value) -> str:
-        plain = f"1.0 / {self.operand(divisor)}"
-        inverse = plain if divisor.op == "constant" else self.approximate("rcp", self.operand(divisor), plain)
-        return f"{self.operand(dividend, statement.wide)} * ({inverse})"
+        dialect = Plain() if divisor.op == "constant" else self.dialect  # the compiler cannot fold PTX
+        return f"{self.operand(dividend, statement.wide)} * ({dialect.reciprocal(self.operand(divisor))})"
 
     def on_sloped(self, _: Value, value: Value, *_slopes: Value) -> str:
         return self.operand(value)
@@ -170,21 +148,18 @@ class _Writer:
     def on_any_lane(self, _: Value, mask: Value) -> str:
         return f"{_sum(f'{self.operand(mask, wide=True)}.to(tl.int32)')} != 0"
 
-    @contextmanager
-    def nested(self, header: str) -> Iterator[None]:
-        self.emit(header)
-        self.depth += 1
-        yield
-        self.depth -= 1
+    def nest(self, header: str, body: Sequence[Value]) -> None:
+        if body:
+            self.emit(header)
+            self.depth += 1
+            self.block(body)
+            self.depth -= 1
 
     def on_when(self, statement: Value, condition: Value) -> None:
-        if statement.body:
-            with self.nested(f"if {self.operand(condition)}:"):
-                self.block(statement.body)
+        self.nest(f"if {self.operand(condition)}:", statement.body)
 
     def on_loop(self, statement: Value, going: Value) -> None:
-        with self.nested(f"while {self.results[going]}:"):
-            self.block(statement.body)
+        self.nest(f"while {self.results[going]}:", statement.body)
 
     def on_variable(self, _: Value, initial: Value) -> str:
         return self.operand(initial)
@@ -215,22 +190,24 @@ class _Writer:
     def address(self, pointer: Value, at: Value) -> str:
         return f"{self.results[pointer]} + {self.operand(at)}"
 
-    def fetch(self, statement: Value, address: str) -> str:
+    def fetch(self, statement: Value, pointer: Value, address: str) -> str:
+        if pointer.detail == "float32":
+            return self.dialect.load_floats(address, 1)
         return f"tl.load({address}).to({_type_of(statement.kind, statement.wide)})"
 
     def on_get(self, statement: Value, pointer: Value, at: Value) -> str:
-        return self.fetch(statement, self.address(pointer, at))
+        return self.fetch(statement, pointer, self.address(pointer, at))
 
     on_gather = on_get
 
     def on_put(self, _: Value, pointer: Value, at: Value, value: Value) -> None:
-        # One thread stores for all. These cost no instruction, but keep the others' loads on their side of it.
-        self.side_effect("bar.warp.sync -1;")
+        # One thread stores for all, so the others' loads must stay on their own side of the store.
+        self.emit(self.dialect.fence())
         self.emit(f"tl.store({self.address(pointer, at)}, {self.operand(value)})")
-        self.side_effect("bar.warp.sync -1;")
+        self.emit(self.dialect.fence())
 
     def on_prefetch(self, _: Value, pointer: Value, at: Value) -> None:
-        self.side_effect("prefetch.global.L1 [$1];", self.address(pointer, at))
+        self.emit(self.dialect.prefetch(self.address(pointer, at)))
 
     def on_scatter(self, _: Value, pointer: Value, at: Value, value: Value, mask: Value) -> None:
         self.emit(f"tl.store({self.address(pointer, at)}, {self.operand(value)}, {self.operand(mask, wide=True)})")
@@ -241,44 +218,40 @@ class _Writer:
         offsets = within if run == self.width else f"({which} * {self.operand(stride)} + {within})"
         return f"{self.results[pointer]} + {offsets} + {self.operand(at)}"
 
-    def on_load(self, statement: Value, *place: Value) -> str:
-        return self.fetch(statement, self.run_addresses(statement.detail, *place))
+    def on_load(self, statement: Value, pointer: Value, *place: Value) -> str:
+        return self.fetch(statement, pointer, self.run_addresses(statement.detail, pointer, *place))
 
     def on_store(self, statement: Value, pointer: Value, at: Value, stride: Value, value: Value) -> None:
-        self.emit(f"tl.store({self.run_addresses(statement.detail, pointer, at, stride)}, {self.operand(value)})")
+        address, lanes = self.run_addresses(statement.detail, pointer, at, stride), self.operand(value)
+        is_float = pointer.detail == "float32"
+        self.emit(self.dialect.store_floats(address, [lanes]) if is_float else f"tl.store({address}, {lanes})")
 
-    def quad_addresses(self, pointer: Value, first: Value, count: int, column: int) -> str:
-        """[width, 4] addresses of four columns of one row a lane, which each thread moves as a vector."""
-        size = row_size(count)
-        offsets = self.constant(f"{self.indices(self.width)}[:, None] * {size} + {self.indices(_QUAD)}[None, :]")
-        addresses = f"{self.results[pointer]} + {self.operand(first)} * {size} + {offsets} + {column}"
-        return f"tl.multiple_of({addresses}, [4, {VECTOR_BYTES}])"
+    def row_address(self, pointer: Value, first: Value, count: int, wide: bool) -> str:
+        """Of the row `first`, or of one row a lane from there on."""
+        row = f"({self.operand(first)} + {self.indices(self.width)})" if wide else self.operand(first)
+        return self.let(f"{self.results[pointer]} + {row} * {row_size(count)}")
 
     def on_load_rows(self, statement: Value, pointer: Value, first: Value) -> None:
-        self.parts[statement] = []
-        for column in range(0, statement.detail, _QUAD):
-            quads = f"tl.load({self.quad_addresses(pointer, first, statement.detail, column)})"
-            even, odd = self.split(f"tl.reshape({quads}, [{self.width}, 2, 2])")
-            (a, c), (b, d) = self.split(even), self.split(odd)
-            self.parts[statement] += [a, b, c, d]
+        start, self.parts[statement] = self.row_address(pointer, first, statement.detail, statement.wide), []
+        for column in range(0, statement.detail, QUAD):
+            names = [f"v{next(self.numbers)}" for _ in range(QUAD)]
+            self.emit(f"{', '.join(names)} = {self.dialect.load_floats(f'{start} + {column}', QUAD)}")
+            self.parts[statement] += names
 
-    def split(self, pairs: str) -> tuple[str, str]:
-        first, second = f"v{next(self.numbers)}", f"v{next(self.numbers)}"
-        self.emit(f"{first}, {second} = tl.split({pairs})")
-        return first, second
+    on_get_row = on_load_rows
 
     def on_column(self, statement: Value, rows: Value) -> str:
         return self.parts[rows][int(statement.detail)]
 
     def on_store_rows(self, _: Value, pointer: Value, first: Value, *columns: Value) -> None:
-        padded = [*columns, *[as_value(0.0)] * (row_size(len(columns)) - len(columns))]
-        for column in range(0, len(padded), _QUAD):
-            a, b, c, d = (self.operand(value, wide=True) for value in padded[column : column + _QUAD])
-            quads = f"tl.reshape(tl.join(tl.join({a}, {c}), tl.join({b}, {d})), [{self.width}, {_QUAD}])"
-            self.emit(f"tl.store({self.quad_addresses(pointer, first, len(columns), column)}, {quads})")
+        start = self.row_address(pointer, first, len(columns), wide=True)
+        padding = [as_value(0.0)] * (row_size(len(columns)) - len(columns))
+        values = [self.operand(value, wide=True) for value in (*columns, *padding)]
+        for column in range(0, len(values), QUAD):
+            self.emit(self.dialect.store_floats(f"{start} + {column}", values[column : column + QUAD]))
 
     def on_add_sums(self, _: Value, pointer: Value, row: Value, *columns: Value) -> None:
-        start, threads = f"{self.results[pointer]} + {self.operand(row)} * {row_size(len(columns))}", self.indices(WARP)
+        start, threads = self.row_address(pointer, row, len(columns), wide=False), self.indices(WARP)
         for offset in range(0, len(columns), WARP):
             group = columns[offset : offset + WARP]
             sums = self.transposed_sums([self.operand(column) for column in group])

@@ -112,8 +112,7 @@ def _prefetch_row(rows: Buffer, row: Value, count: int) -> None:
 
 
 def _read_record(spec: Spec, records: Buffer, bins: Bins, slot: Value) -> Fields:
-    start = bins.owners[slot] * row_size(spec.record.size)
-    return spec.record.split([records[start + column] for column in range(spec.record.size)])
+    return spec.record.split(records.get_row(bins.owners[slot], spec.record.size))
 
 
 @TileProgram
