@@ -1,0 +1,182 @@
+"""The fused end of a step, against autograd through the reference and plain Adam."""
+
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+from torch import Tensor
+
+from impasto.lanes.target import CPU, on_cpu_tensors
+from impasto.primitives import FourierSurfel, Gaussian
+from impasto.raster.canvas import Canvas
+from impasto.raster.drawing import Drawing
+from impasto.raster.spec import Spec
+from impasto.raster.workspace import Workspace
+from impasto.table import Table
+from impasto.training.densify.adaptive import Adaptive
+from impasto.training.densify.base import Densifier
+from impasto.training.densify.mcmc import MarkovChain
+from impasto.training.densify.planar import PlanarChain
+from impasto.training.population import TALLIES, Population
+from impasto.training.update import update
+from tests import reference
+from tests.raster.agreement import BACKGROUND, assert_norms_close, leaves, nudged, random_pulls, without_borderline
+from tests.reference.geometry import rotations
+from tests.scenes import Scene, is_interpreted, on_threads, random_scene
+
+State = dict[str, dict[str, Tensor]]  # the fields of each of a population's tables
+
+# Heavy enough to show beside the gradient of the image.
+OPACITY_PENALTY, SCALE_PENALTY = 30.0, 700.0
+WANDERING = MarkovChain(noise=1e3, min_opacity=0.005, opacity_penalty=0.0, scale_penalty=0.0)
+
+
+def rates_for(scene: Scene) -> dict[str, float]:
+    return {name: 0.1 + 0.02 * index for index, name in enumerate(scene.fields)}
+
+
+def fresh_state(scene: Scene) -> State:
+    zeros = {name: torch.zeros_like(field) for name, field in scene.fields.items()}
+    tallies = {name: torch.zeros(len(scene), size) for name, size in TALLIES.sizes}
+    return {"splats": scene.fields, "first_moments": zeros, "second_moments": zeros, "tallies": tallies}
+
+
+def seasoned_state(scene: Scene) -> State:
+    """As if each splat had been through its own number of steps."""
+    generator, state = torch.Generator().manual_seed(3), fresh_state(scene)
+    draws = {
+        "first_moments": lambda shape: 0.1 * torch.randn(shape, generator=generator),
+        "second_moments": lambda shape: 0.01 + 0.01 * torch.rand(shape, generator=generator),
+        "tallies": lambda shape: torch.randint(1, 40, shape, generator=generator).float(),
+    }
+    return state | {
+        table: {name: draw(field.shape) for name, field in state[table].items()} for table, draw in draws.items()
+    }
+
+
+def updated(
+    scene: Scene, state: State, densifier: Densifier, pull: Tensor, sh_degree: int = 1, noise_key: int = 0
+) -> State:
+    population = Population(**{table: Table.of(fields).to(scene.device) for table, fields in state.items()})
+    spec = Spec(scene.primitive, population.splats.layout, sh_degree, probes=densifier.probes)
+    drawing = Drawing(population.splats, scene.camera, BACKGROUND, spec, Workspace(scene.device))
+    update(population, drawing, Canvas.of(pull.to(scene.device)), rates_for(scene), densifier, noise_key)
+    return {name: table.to("cpu").fields() for name, table in population.tables().items()}
+
+
+def rows_of(state: State, rows: slice) -> State:
+    return {table: {name: field[rows] for name, field in fields.items()} for table, fields in state.items()}
+
+
+def changes(after: State, before: State) -> dict[str, dict[str, Tensor]]:
+    return {table: {name: field - before[table][name] for name, field in after[table].items()} for table in after}
+
+
+def expected_changes(scene: Scene, before: State, densifier: Densifier, pull: Tensor, population: int) -> State:
+    """Of splats that are all in view, and are some of a larger population."""
+    fields, camera = leaves(scene.fields, torch.float64), scene.camera
+    slides = torch.zeros(len(scene), camera.height, camera.width, 2, dtype=torch.float64, requires_grad=True)
+    expected = reference.render(scene.primitive, fields, camera, BACKGROUND, slides)
+    penalty = 0.0
+    if isinstance(densifier, MarkovChain | PlanarChain):
+        penalty += OPACITY_PENALTY * fields["opacity_logits"].sigmoid().sum()
+    if isinstance(densifier, MarkovChain):
+        penalty += SCALE_PENALTY * fields["log_scales"].exp().mean(dim=1).sum()
+    ((expected.outputs["rgb"] * pull).sum() + penalty / population).backward()
+
+    wanted: State = {"splats": {}, "first_moments": {}, "second_moments": {}}
+    for name, rate in rates_for(scene).items():
+        old = before["first_moments"][name].double(), before["second_moments"][name].double()
+        move, first, second = reference.adam(fields[name].grad, *old, before["tallies"]["updates"].double() + 1)
+        wanted["splats"][name] = rate * move
+        wanted["first_moments"][name], wanted["second_moments"][name] = first - old[0], second - old[1]
+
+    shares, weights = slides.grad * torch.tensor([camera.width, camera.height]) / 2, expected.weights.flatten(1)
+    tallies = dict.fromkeys(TALLIES.columns, torch.zeros(len(scene)))
+    tallies |= dict.fromkeys(["updates", "views"], torch.ones(len(scene)))
+    tallies["gradient"] = shares.sum((1, 2)).norm(dim=1)
+    if densifier.probes.absolute_gradient:
+        tallies["absolute_gradient"] = shares.abs().sum((1, 2)).norm(dim=1)
+    if densifier.probes.strong_weight is not None:
+        tallies["views_drawn"] = weights.any(dim=1)
+        tallies["strong_pixels"] = (weights >= densifier.probes.strong_weight).sum(dim=1)
+    return wanted | {"tallies": {name: tally.double()[:, None] for name, tally in tallies.items()}}
+
+
+@pytest.mark.parametrize(
+    ("primitive", "densifier"),
+    [
+        (Gaussian(), Adaptive(absolute_gradient=True)),
+        (Gaussian(), MarkovChain(noise=0.0, opacity_penalty=OPACITY_PENALTY, scale_penalty=SCALE_PENALTY)),
+        (FourierSurfel(margin=0.5), PlanarChain(opacity_penalty=OPACITY_PENALTY)),
+    ],
+    ids=["adaptive", "mcmc", "planar"],
+)
+def test_splats_in_view_take_a_step_of_adam_and_the_rest_are_untouched(primitive, densifier, device):
+    seen = random_scene(primitive, device, places=(0.1, 0.9))
+    damaged = seen.take(slice(1)).with_fields(opacity_logits=torch.tensor([[math.nan]]))
+    behind, beside = (random_scene(primitive, device, **where) for where in ({"depths": (-3, -1)}, {"places": (5, 6)}))
+    scene = seen.joined(damaged, behind, beside)
+    pull = without_borderline(random_pulls(seen, ["rgb"]), reference.render(primitive, seen.fields, seen.camera))["rgb"]
+    before = seasoned_state(scene)
+    after = updated(scene, before, densifier, pull)
+
+    unseen = slice(len(seen), None)
+    torch.testing.assert_close(rows_of(after, unseen), rows_of(before, unseen), rtol=0, atol=0, equal_nan=True)
+    before, after = (rows_of(state, slice(len(seen))) for state in (before, after))
+    wanted, if_nudged = (expected_changes(each, before, densifier, pull, len(scene)) for each in (seen, nudged(seen)))
+    for table, actual in changes(after, before).items():
+        assert_norms_close(actual, wanted[table], if_nudged[table])
+
+
+def test_a_first_step_is_as_long_as_the_rate_and_spares_bands_not_yet_in_use(device):
+    scene = random_scene(Gaussian(), device, places=(0.1, 0.9), sh_degree=2)
+    after = updated(scene, fresh_state(scene), Adaptive(), random_pulls(scene)["rgb"], sh_degree=1)
+    for name, rate in rates_for(scene).items():
+        wanted = -rate * after["first_moments"][name].sign()
+        torch.testing.assert_close(after["splats"][name] - scene.fields[name], wanted, rtol=1e-4, atol=0)
+    assert after["first_moments"]["sh_rest"].any(dim=0).tolist() == [True] * 9 + [False] * 15
+
+
+def faint_scene(device: torch.device, count: int) -> Scene:
+    """Opacities from 0.004 to 0.03, over which the noise fades out."""
+    return random_scene(Gaussian(), device, count=count, places=(0.1, 0.9), opacity_logits=(-5.5, -3.5))
+
+
+def drift(scene: Scene, noise_key: int) -> Tensor:
+    """How far the means move when nothing pulls at them."""
+    pull = torch.zeros(scene.camera.height, scene.camera.width, 3)
+    after = updated(scene, fresh_state(scene), WANDERING, pull, noise_key=noise_key)["splats"]
+    assert [name for name, field in after.items() if not torch.equal(field, scene.fields[name])] == ["means"]
+    return after["means"] - scene.fields["means"]
+
+
+def test_position_noise_is_the_covariance_times_independent_normal_draws():
+    scene = faint_scene(torch.device("cpu"), 4000)
+    fields = scene.in_world()
+    axes = rotations(fields["quats"])
+    covariances = axes @ torch.diag_embed(fields["log_scales"].exp() ** 2) @ axes.mT
+    gain = (
+        WANDERING.noise * rates_for(scene)["means"] * torch.sigmoid(100 * (0.005 - fields["opacity_logits"].sigmoid()))
+    )
+    draws = torch.cat([torch.linalg.solve(covariances, drift(scene, key) / gain) for key in (1, 2)], dim=1)
+
+    # Each bound is over four standard errors. Rows are paired to show that neighbours draw independently.
+    assert draws.mean(dim=0).abs().max() < 0.07
+    assert (draws.reshape(-1, 12).T.cov() - torch.eye(12)).abs().max() < 0.13
+    assert draws.pow(4).mean().item() == pytest.approx(3, abs=0.3)
+
+
+def test_position_noise_is_the_same_on_every_target(device):
+    scene = faint_scene(device, 3 if is_interpreted(device) else 100)
+    with on_cpu_tensors(CPU):
+        wanted = drift(replace(scene, device=torch.device("cpu")), noise_key=7)
+    assert_norms_close({"means": drift(scene, noise_key=7)}, {"means": wanted})
+
+
+def test_the_number_of_threads_changes_no_bit():
+    scene = random_scene(Gaussian(), torch.device("cpu"), count=3000, opacity_logits=(-5.5, 1))
+    state, pull = seasoned_state(scene), random_pulls(scene)["rgb"]
+    alone, *shared = on_threads(lambda: updated(scene, state, WANDERING, pull))
+    torch.testing.assert_close(shared, [alone, alone], rtol=0, atol=0)
