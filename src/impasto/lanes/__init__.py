@@ -44,7 +44,7 @@ from impasto.lanes.target import CPU, GPU, Target, target_for
 
 __all__ = [
     "CPU", "GPU", "LOG2_E", "Buffer", "Number", "Program", "Scratch", "Target", "TileProgram", "Value", "Variable",
-    "all_finite", "any_lane", "any_nan", "as_value", "clamp", "cos_sin", "detach", "dot", "equal", "exp", "exp2", "floor",
-    "gradients", "lane_count", "lane_index", "log2", "loop", "maximum", "minimum", "row_size", "rsqrt", "set_bits",
-    "sigmoid", "span", "spread", "sqrt", "target_for", "to_int", "total", "when", "where", "with_slopes",
+    "all_finite", "any_lane", "any_nan", "as_value", "clamp", "cos_sin", "detach", "dot", "equal", "exp", "exp2",
+    "floor", "gradients", "lane_count", "lane_index", "log2", "loop", "maximum", "minimum", "row_size", "rsqrt",
+    "set_bits", "sigmoid", "span", "spread", "sqrt", "target_for", "to_int", "total", "when", "where", "with_slopes",
 ]  # fmt: skip
