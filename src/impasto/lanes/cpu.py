@@ -1,8 +1,6 @@
 """The CPU target: compiles LLVM vectors with Numba's code generator, and runs them on every core."""
 
 import ctypes
-import hashlib
-import logging
 import struct
 from collections.abc import Sequence
 from functools import cache
@@ -11,10 +9,10 @@ import llvmlite
 import llvmlite.binding as llvm
 import torch
 
-from impasto.files import replacing
+from impasto.lanes.cache import cached_binary
 from impasto.lanes.graph import Graph
 from impasto.lanes.llvm_text import Host, write_module
-from impasto.lanes.target import Kernel, cache_folder
+from impasto.lanes.target import Kernel
 from impasto.lanes.threads import on_every_thread, thread_count
 
 _CLAIMS_PER_THREAD = 128  # enough to even out the load, few enough that claiming costs nothing
@@ -50,11 +48,7 @@ class _Kernel:
 
 
 def _object_code(name: str, text: str, host: Host, machine: llvm.TargetMachine) -> bytes:
-    """The file is named after all that the code depends on, so a stale one is never found."""
-    digest = hashlib.sha256(f"{llvmlite.__version__} {host} {text}".encode()).hexdigest()
-    path = cache_folder() / f"{name}-{digest[:24]}.o"
-    if not path.exists():
-        logging.getLogger("impasto.compile").info("Compiling the kernel %s", name)
+    def compile_() -> bytes:
         module = llvm.parse_assembly(text)
         module.data_layout = str(machine.target_data)
         module.verify()
@@ -62,6 +56,6 @@ def _object_code(name: str, text: str, host: Host, machine: llvm.TargetMachine) 
         options.loop_vectorization = options.loop_unrolling = False
         passes = llvm.create_pass_builder(machine, options)
         passes.getModulePassManager().run(module, passes)
-        with replacing(path) as temporary:
-            temporary.write_bytes(machine.emit_object(module))
-    return path.read_bytes()
+        return bytes(machine.emit_object(module))
+
+    return cached_binary(name, f"{llvmlite.__version__} {host} {text}", compile_)

@@ -3,9 +3,7 @@
 Triton is imported late, because most computers do not have it. CPU tensors go to its interpreter.
 """
 
-import hashlib
 import importlib.util
-import logging
 import os
 import shutil
 import sys
@@ -18,9 +16,9 @@ import numpy as np
 import torch
 
 from impasto.errors import ImpastoError
-from impasto.files import replacing
+from impasto.lanes.cache import source_file
 from impasto.lanes.graph import Graph, Value
-from impasto.lanes.target import Kernel, cache_folder
+from impasto.lanes.target import Kernel
 from impasto.lanes.triton_dialects import QUAD, Plain, Ptx
 from impasto.lanes.triton_text import WARP, parameter_names, write_module
 
@@ -107,13 +105,9 @@ def _row_pointers(statements: Sequence[Value]) -> Iterator[Value]:
 
 
 def _function(graph: Graph, dialect: Plain) -> Callable[..., None]:
-    """Triton reads a kernel's source from its file. That is named after the text, so a stale one is never found."""
+    """Triton reads a kernel's source from its file."""
     text = write_module(graph, dialect)
-    path = cache_folder() / f"{graph.name}-{hashlib.sha256(text.encode()).hexdigest()[:24]}.py"
-    if not path.exists():
-        logging.getLogger("impasto.compile").info("Compiling the kernel %s", graph.name)
-        with replacing(path) as temporary:
-            temporary.write_text(text)
+    path = source_file(graph.name, text)
     scope: dict[str, Any] = {"__name__": "impasto_kernel"}
     exec(compile(text, path, "exec"), scope)
     function: Callable[..., None] = scope[graph.name]

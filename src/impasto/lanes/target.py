@@ -1,14 +1,11 @@
 """What a target offers, and which one runs a device's tensors."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
 from typing import TypeAlias
 
-import platformdirs
 import torch
 
 from impasto.errors import ImpastoError
@@ -51,10 +48,3 @@ def on_cpu_tensors(target: Target) -> Iterator[None]:
         yield
     finally:
         _targets["cpu"] = before
-
-
-def cache_folder() -> Path:
-    """Where compiled kernels are kept."""
-    folder = Path(os.environ.get("IMPASTO_CACHE") or platformdirs.user_cache_dir("impasto"))
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
