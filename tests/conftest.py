@@ -9,9 +9,14 @@ from impasto.lanes.target import GPU, on_cpu_tensors
 
 
 @pytest.fixture(params=["cpu", "gpu"])
-def device(request: pytest.FixtureRequest) -> Iterator[torch.device]:
+def target_name(request: pytest.FixtureRequest) -> str:
+    return request.param
+
+
+@pytest.fixture
+def device(target_name: str) -> Iterator[torch.device]:
     """Runs a test on each target. Without a GPU, its kernels run on CPU tensors in Triton's interpreter."""
-    if request.param == "cpu":
+    if target_name == "cpu":
         yield torch.device("cpu")
         return
     pytest.importorskip("triton", reason="Triton exists only for Linux")
