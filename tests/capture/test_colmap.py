@@ -76,7 +76,8 @@ def test_a_model_is_paired_with_its_own_photos(tmp_path, model, photos):
     ("file", "text", "message"),
     [
         ("images.txt", "# Images\n1 1 0 0 0 0,5 0 0 3 a.png\n", r"images\.txt, line 2"),
-        ("images.txt", "1 1 0 0 0 0 0 0 4 a.png\n", "cannot be used"),
+        ("images.txt", "1 1 0 0 0 0 0 0 4 a.png\n", r"cameras\.txt lacks camera 4"),
+        ("cameras.txt", "", r"cameras\.txt lists no cameras"),
         ("images.txt", "1 0 0 0 0 0 0 0 3 a.png\n", "pose"),
         ("images.txt", "", "lists no photos"),
         ("cameras.txt", "3 PINHOLE 64 48 0 0 32 24\n", "describe no lens"),

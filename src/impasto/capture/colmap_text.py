@@ -18,9 +18,16 @@ def count_images(folder: Path) -> int:
 
 def write_tidy_copy(folder: Path, destination: Path) -> None:
     """Copy a model without its keypoints and tracks, and with its image names percent-encoded."""
-    for name, tidy in (("cameras.txt", _camera), ("images.txt", _image), ("points3D.txt", _point)):
-        records = _tidied(folder / name, tidy) if (folder / name).is_file() else ()
-        (destination / name).write_text("".join(records))
+    records = {
+        name: list(filter(None, _tidied(folder / name, tidy))) if (folder / name).is_file() else []
+        for name, tidy in (("cameras.txt", _camera), ("images.txt", _image), ("points3D.txt", _point))
+    }
+    listed = {camera.split()[0] for camera in records["cameras.txt"]}
+    if missing := {image.split()[-2] for image in records["images.txt"]} - listed:
+        fault = f"lacks camera {min(missing, key=int)}, which images.txt uses" if listed else "lists no cameras"
+        raise ImpastoError(f"{folder / 'cameras.txt'} {fault}. Copy it again, or export the model anew.")
+    for name, lines in records.items():
+        (destination / name).write_text("".join(lines))
 
 
 def _tidied(path: Path, tidy: Callable[[str], str]) -> Iterator[str]:
