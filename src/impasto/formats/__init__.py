@@ -40,7 +40,7 @@ def load_model(path: str | PathLike[str]) -> Model:
     if path.is_dir():
         if not (path / MODEL_NAME).is_file():
             raise ImpastoError(
-                f"{path} holds no {MODEL_NAME}.\n"
+                f"{path} holds no {MODEL_NAME}. Name a run folder, a model file or a PLY.\n"
                 f"If it is a run that was stopped, finish it: impasto train -o {path} --resume"
             )
         path /= MODEL_NAME

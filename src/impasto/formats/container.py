@@ -52,7 +52,7 @@ class Container:
                 tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118, not a dict
         except (SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
             raise self.damaged(path, error) from error
-        if "crc32" in header and header["crc32"] != _checksum(tensors):
+        if header.get("crc32") != _checksum(tensors):
             raise self.damaged(path, "its checksum is wrong")
         return tensors, header
 

@@ -77,7 +77,7 @@ def write_ply(model: Model, path: Path) -> None:
 def read_ply(path: Path) -> Model:
     header, columns = _read_vertices(path)
     fields = {
-        field: torch.from_numpy(np.array([columns[name] for name in names], np.float64 if field == "means" else None))
+        field: torch.from_numpy(np.array([columns[name] for name in names], "f8" if field == "means" else "f4"))
         .reshape(len(names), len(columns["x"]))
         .T
         for field, names in _checked_properties(path, set(columns)).items()
@@ -93,6 +93,7 @@ def _read_vertices(path: Path) -> tuple[list[str], dict[str, NDArray[Any]]]:
     """The lines of the header, and each property of the vertices."""
     from trimesh.exchange.ply import load_ply  # slow to import
 
+    header: list[str] = []
     try:
         with path.open("rb") as file:
             if file.readline(8).strip() != b"ply":
@@ -100,9 +101,12 @@ def _read_vertices(path: Path) -> tuple[list[str], dict[str, NDArray[Any]]]:
             header = list(takewhile("end_header".__ne__, (line.decode(errors="replace").strip() for line in file)))
             file.seek(0)
             vertices = load_ply(file, fix_texture=False, skip_materials=True)["metadata"]["_ply_raw"]["vertex"]
-        return header, {name: vertices["data"][name].reshape(vertices["length"]) for name in vertices["properties"]}
+        columns = {name: vertices["data"][name].reshape(vertices["length"]) for name in vertices["properties"]}
+        if any(column.dtype == object for column in columns.values()):
+            raise ValueError("its rows differ in length")
+        return header, columns
     except (LookupError, TypeError, ValueError) as error:
-        if isinstance(error, KeyError) and "property uint packed_position" in header:
+        if any(line.endswith(" packed_position") for line in header):
             raise ImpastoError(f"{path} is a compressed PLY. Convert it to a standard one first.") from error
         raise ImpastoError(f"{path} is damaged, or is not a PLY ({error}).\nCopy or export it again.") from error
 

@@ -1,0 +1,107 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+from impasto import ImpastoError, load_capture, load_model
+from impasto.model import Protocol
+from impasto.primitives import FourierSurfel, Gaussian
+from impasto.training.checkpoint import read_checkpoint
+from impasto.training.recipes import make_recipe
+from impasto.training.trainer import Trainer
+from tests.formats.models import FRAME, description, model_and_camera
+from tests.runs import SETTINGS, write_capture
+
+VERSION_1 = Path(__file__).with_name("version_1")
+
+
+@pytest.fixture
+def path(tmp_path):
+    model_and_camera(Gaussian())[0].save(tmp_path / "model.safetensors")
+    return tmp_path / "model.safetensors"
+
+
+@pytest.mark.parametrize("primitive", [Gaussian(antialias=True), FourierSurfel()], ids=["gaussian", "fourier"])
+@pytest.mark.parametrize(("count", "sh_degree"), [(0, 1), (1, 0), (45, 3)])
+def test_round_trip_is_exact(primitive, count, sh_degree, tmp_path):
+    model, _ = model_and_camera(primitive, count=count, sh_degree=sh_degree)
+    model.save(first := tmp_path / "new" / "model.safetensors")
+    loaded = load_model(first.parent)
+    assert description(loaded) == description(model)
+    torch.testing.assert_close(loaded.splats.fields(), model.splats.fields(), rtol=0, atol=0)
+    loaded.save(second := tmp_path / "again.safetensors")
+    assert first.read_bytes() == second.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[:50], lambda data: data[:-1], lambda data: data[:-9] + bytes(9)],
+    ids=["empty", "cut in the header", "cut in the data", "zeroed"],
+)
+def test_damage_is_noticed(path, damage):
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(ImpastoError, match=r"model\.safetensors is damaged"):
+        load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "version 2.*Upgrade"),
+        ({"kind": "checkpoint"}, "not an impasto model"),
+        ({"primitive": {"name": "teapot", "options": {}}}, "'teapot', which may need a newer impasto"),
+        ({"primitive": {"name": "fourier", "options": {}}}, "damaged"),
+        ({"frame": {"origin": [0, 0, 0], "scale": 0}}, "scale 0"),
+        ({"background": None}, "damaged"),
+    ],
+)
+def test_a_header_that_cannot_be_used_is_explained(path, change, message):
+    with safe_open(path, "pt") as file:
+        header = json.loads(file.metadata()["impasto"])
+    save_file(load_file(path), other := path.with_stem("other"), {"impasto": json.dumps(header | change)})
+    with pytest.raises(ImpastoError, match=rf"other\.safetensors.*{message}"):
+        load_model(other)
+
+
+def test_another_programs_safetensors_file_is_refused(path):
+    save_file({"weight": torch.ones(3)}, path)
+    with pytest.raises(ImpastoError, match="a safetensors file, but not an impasto model"):
+        load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("a.spz", "SPZ"), ("a.compressed.ply", "compressed"), ("a.pt", "ends in")]
+)
+def test_other_formats_are_refused_by_name(path, name, message):
+    other = path.with_name(name)
+    with pytest.raises(ImpastoError, match=message):
+        load_model(path).save(other)
+    other.touch()
+    with pytest.raises(ImpastoError, match=message):
+        load_model(other)
+
+
+@pytest.mark.parametrize("name", ["gaussian", "fourier"])
+def test_models_of_version_1_still_open(name):
+    path = VERSION_1 / f"{name}.safetensors"
+    model = load_model(path)
+    assert (model.primitive.name, len(model), model.sh_degree) == (name, 4, 1)
+    assert description(model)[1:] == (FRAME, (0.25, 0.5, 1.0), Protocol(2.0, 8, "images_2"))
+    torch.testing.assert_close(model.splats.fields(), load_file(path), rtol=0, atol=0)
+
+
+def test_a_checkpoint_of_version_1_still_trains(tmp_path):
+    capture, device = load_capture(write_capture(tmp_path)), torch.device("cpu")
+    recipe, state = (
+        make_recipe("mcmc", capture, device, SETTINGS),
+        read_checkpoint(VERSION_1 / "checkpoint.safetensors"),
+    )
+    today = Trainer(capture, recipe, device).state()
+    assert {name: state[name].shape[1:] for name in state} == {name: today[name].shape[1:] for name in today}
+    trainer = Trainer(capture, recipe, device, state)
+    trainer.advance()
+    assert (trainer.step, len(trainer.model)) == (3, 8)
+    assert 0 < trainer.loss() < 1

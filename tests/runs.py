@@ -1,0 +1,50 @@
+"""A capture and settings small enough to train on in a moment, whatever the recipes' defaults are."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from tests.capture.builders import frame, write_photo, write_transforms
+
+WIDTH, HEIGHT, VIEWS = 48, 36, 12
+STEPS, BUDGET = 30, 400
+SETTINGS = {
+    "steps": STEPS,
+    "budget": BUDGET,
+    "sh_degree": 1,  # each degree has its own kernels to compile
+    "start.random_points": BUDGET // 4,
+    "densifier.every": 5,
+    "densifier.start": 0.1,
+    "densifier.stop": 0.9,
+}
+FLAGS = [word for key, value in SETTINGS.items() for word in ("--set", f"{key}={value}")]
+
+
+def write_capture(folder: Path, *, transparent: bool = False) -> Path:
+    """Photos images/00.png... of a wavy wall at z = -2, from a grid of cameras. It loads with no child process."""
+    frames = [frame(f"images/{i:02}.png", (i % 4 / 4, i // 4 / 4, 0)) for i in range(VIEWS)]
+    columns, rows = np.meshgrid(np.arange(WIDTH) + 0.5 - WIDTH / 2, np.arange(HEIGHT) + 0.5 - HEIGHT / 2)
+    for each in frames:
+        x, y = each["transform_matrix"][0][3] + columns / 20, each["transform_matrix"][1][3] - rows / 20
+        channels = [np.sin(4 * x), np.sin(5 * y), np.sin(3 * (x + y)), *[np.sign(x - 0.3)] * transparent]
+        write_photo(folder / each["file_path"], (127.5 + 127.5 * np.stack(channels, axis=2)).astype(np.uint8))
+    write_transforms(folder, frames, fl_x=40, w=WIDTH, h=HEIGHT)
+    return folder
+
+
+def contents(folder: Path) -> dict[Path, bytes]:
+    """Every file in a folder but its lock."""
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
