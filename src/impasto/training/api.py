@@ -23,6 +23,7 @@ from impasto.training.signals import holding_signals
 from impasto.training.trainer import Trainer
 
 _DEFAULT_METHOD = "fourier"
+_SMALLEST_SIDE = 8  # pixels; the first steps reduce the photos further
 _SECONDS_BETWEEN_CHECKPOINTS = 30.0
 _MOST_TIME_ON_CHECKPOINTS = 0.02  # of the run; a large model or a slow disk makes them rarer
 
@@ -61,8 +62,7 @@ def train(
         raise ImpastoError("--resume carries on with a run and --overwrite replaces it. Choose one.")
     if run is None and (resume or overwrite):
         raise ImpastoError("resume and overwrite need a folder: pass run=...")
-    if not capture.train:
-        raise ImpastoError(f"{capture.path} has no views left to train on. Hold out fewer with --test-every.")
+    _check_trainable(capture)
     chosen = _merged(settings or {}, steps=steps, budget=budget, seed=seed, background=background)
     folder = None if run is None else Run(Path(run).expanduser())
     if resume and folder and (recorded := folder.read_record()):
@@ -81,6 +81,17 @@ def train(
         if folder.model.exists():
             return load_model(folder.model).to(device)
         return _fit(Trainer(capture, recipe, device, read_checkpoint(folder.checkpoint)), on_progress, folder)
+
+
+def _check_trainable(capture: Capture) -> None:
+    if not capture.train:
+        raise ImpastoError(f"{capture.path} has no views left to train on. Hold out fewer with --test-every.")
+    for view in capture.train:
+        if min(view.camera.width, view.camera.height) < _SMALLEST_SIDE:
+            raise ImpastoError(
+                f"{view.name} is loaded at {view.camera.width} x {view.camera.height}, but training needs "
+                f"{_SMALLEST_SIDE} pixels a side. Use a smaller --downscale."
+            )
 
 
 def _merged(settings: Mapping[str, object], **named: object) -> dict[str, object]:

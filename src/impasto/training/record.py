@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_origin
 
 import numpy as np
 import torch
@@ -50,7 +50,11 @@ class Record:
         try:
             entries = json.loads(path.read_bytes())
             check_version(path, entries.pop("version"), _VERSION)
-            return cls(**entries)
+            record = cls(**entries)
+            for field in fields(cls):
+                if not isinstance(entries[field.name], get_origin(field.type) or field.type):  # type: ignore[arg-type]
+                    raise TypeError(f"its {field.name} is of the wrong type")
+            return record
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ImpastoError(
                 f"{path} is damaged, or is not the record of a run ({error}).\nTrain again in another folder."

@@ -1,0 +1,87 @@
+"""A run that is stopped, however and whenever, resumes to the very bytes of one that was not."""
+
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import impasto
+from impasto.training.recipes import METHODS
+from tests.runs import SETTINGS, STEPS, threads, write_capture
+
+_OWN_SETTINGS = {"3dgs": {"densifier.threshold": 1e-6, "densifier.reset_every": 20}}
+
+# Checkpoints after every step, and dies with its 18th file written but not yet in place.
+_KILLED_RUN = """
+import itertools, json, math, os, signal, sys
+import impasto
+from impasto.training import api
+
+api._SECONDS_BETWEEN_CHECKPOINTS, api._MOST_TIME_ON_CHECKPOINTS = 0, math.inf
+files = itertools.count(1)
+os.fsync = lambda _: next(files) == 18 and os.kill(os.getpid(), signal.SIGKILL)
+impasto.train(impasto.load_capture(sys.argv[1]), run=sys.argv[2], **json.loads(sys.argv[3]))
+"""
+
+
+@pytest.fixture(scope="module")
+def capture(tmp_path_factory):
+    return impasto.load_capture(write_capture(tmp_path_factory.mktemp("capture")))
+
+
+@pytest.fixture(scope="module", params=METHODS)
+def choices(request):
+    return {"method": request.param, "device": "cpu", "settings": SETTINGS | _OWN_SETTINGS.get(request.param, {})}
+
+
+@pytest.fixture(scope="module")
+def unbroken(capture, choices, tmp_path_factory):
+    run, counts = tmp_path_factory.mktemp("unbroken"), []
+    with threads(2):
+        impasto.train(capture, run=run, on_progress=lambda progress: counts.append(len(progress.model)), **choices)
+    assert len(set(counts)) > 2, "the run must densify more than once to prove anything"
+    return (run / "model.safetensors").read_bytes()
+
+
+def ctrl_c_at(step, presses=1):
+    def on_progress(progress):
+        for _ in range(presses * (progress.step == step)):
+            signal.raise_signal(signal.SIGINT)
+
+    return on_progress
+
+
+def resumed_from(capture, run):
+    steps = []
+    impasto.train(capture, run=run, resume=True, on_progress=lambda progress: steps.append(progress.step))
+    return steps[0] if steps else None
+
+
+def test_ctrl_c_before_on_and_after_rounds_with_changing_threads(capture, choices, unbroken, tmp_path):
+    for index, step in enumerate([0, 1, 9, 10, 11, 18, 20, STEPS - 1]):
+        with threads(1 + index % 3), pytest.raises(KeyboardInterrupt):
+            impasto.train(capture, run=tmp_path, resume=True, on_progress=ctrl_c_at(step), **choices)
+    assert resumed_from(capture, tmp_path) == STEPS - 1
+    assert (tmp_path / "model.safetensors").read_bytes() == unbroken
+    assert not (tmp_path / "checkpoint.safetensors").exists()
+
+
+@pytest.mark.parametrize(("step", "presses", "resumes_from"), [(12, 2, 0), (STEPS, 1, None)])
+def test_ctrl_c_twice_or_in_the_last_step(capture, choices, unbroken, tmp_path, step, presses, resumes_from):
+    with pytest.raises(KeyboardInterrupt):
+        impasto.train(capture, run=tmp_path, on_progress=ctrl_c_at(step, presses), **choices)
+    assert resumed_from(capture, tmp_path) == resumes_from
+    assert (tmp_path / "model.safetensors").read_bytes() == unbroken
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
+def test_kill_9_while_a_checkpoint_is_being_written(capture, choices, unbroken, tmp_path):
+    killed = subprocess.run([sys.executable, "-c", _KILLED_RUN, capture.path, tmp_path, json.dumps(choices)])
+    assert killed.returncode == -signal.SIGKILL
+    assert list(tmp_path.glob(".*.partial"))
+    with threads(3):
+        assert resumed_from(capture, tmp_path) == 16
+    assert (tmp_path / "model.safetensors").read_bytes() == unbroken
+    assert not list(tmp_path.glob(".*.partial"))
