@@ -78,7 +78,9 @@ def evaluate(
     if trained_on is None:
         trained_on = _implied_training_views(model, capture)
     seen = None if trained_on is None else len({view.name for view in views}.intersection(trained_on))
-    if split == "test" and seen is None:
+    if trained_on and not any(view.name in trained_on for view in capture.views):
+        _log.warning("The model was trained on no view of %s by name. Is this its capture?", capture.path)
+    elif split == "test" and seen is None:
         _log.warning("The model does not record which views it was trained on, so these may be among them.")
     elif split == "test" and seen:
         _log.warning("The model was trained on %d of these %d views, so the score flatters it.", seen, len(views))
