@@ -4,6 +4,7 @@ It is run as `python -m impasto.capture.worker JOB`, with the job's argument on 
 archive to stdout, or else fails with the reason on the last line of stderr.
 """
 
+import gc
 import io
 import json
 import sys
@@ -109,6 +110,7 @@ def _warp(camera: pycolmap.Camera, pinhole: pycolmap.Camera) -> NDArray[np.float
 
 
 if __name__ == "__main__":
+    gc.disable()  # a model is an object for each point, and none is garbage
     jobs: dict[str, Callable[[Any], Arrays]] = {"model": read_model, "lenses": solve_lenses}
     archive = io.BytesIO()
     try:

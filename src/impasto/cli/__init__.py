@@ -23,11 +23,11 @@ def main() -> None:
     """Be the `impasto` process."""
     # Otherwise torch's idle threads spin on the cores that our kernels are about to use.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    # torch is many objects and little garbage, and searching it for cycles slows both the start and the exit.
+    # torch is many objects and little garbage, and searching it for cycles slows the start.
     gc.set_threshold(1_000_000)
     status = execute(sys.argv[1:])
-    gc.freeze()
-    sys.exit(status)
+    sys.stdout.flush()
+    os._exit(status)  # every file is closed by now, and taking torch apart is slow
 
 
 def execute(words: Sequence[str]) -> int:
@@ -38,8 +38,11 @@ def execute(words: Sequence[str]) -> int:
             outcome: Outcome = import_module(f"impasto.cli.{arguments.command}").run(arguments)
     except ImpastoError as error:
         say(f"Error: {error}")
+    except (FileExistsError, NotADirectoryError) as error:
+        say(f"Error: {error.filename} cannot be a folder, as a file is in the way. Choose another name.")
     except OSError as error:
-        say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}.")
+        reason = f"{error.filename}: {error.strerror}" if error.filename else error
+        say(f"Error: {reason}. Check the path, its permissions and the space on its disk.")
     except KeyboardInterrupt as interruption:
         say(f"Stopped. {interruption}".strip())
         return _INTERRUPTED

@@ -1,5 +1,6 @@
 """`impasto demo`."""
 
+import shutil
 from argparse import Namespace
 
 from impasto.capture import load_capture
@@ -14,14 +15,20 @@ _DEFAULTS = {"steps": 800, "budget": 8000}
 
 
 def run(arguments: Namespace) -> Outcome:
-    device, scene = set_up_hardware(arguments.device, arguments.threads), arguments.output / "capture"
+    device = set_up_hardware(arguments.device, arguments.threads)
+    folder, scene = Run(arguments.output), arguments.output / "capture"
     for name, value in _DEFAULTS.items():
         if getattr(arguments, name) is None and name not in dict(arguments.settings):
             setattr(arguments, name, value)
-    if not arguments.overwrite and any(path.exists() for path in (scene, Run(arguments.output).record)):
+    if not arguments.overwrite and any(path.exists() for path in (scene, folder.record)):
         raise ImpastoError(f"{arguments.output} is in use. Replace it with --overwrite, or choose another with -o.")
 
-    with Run(arguments.output).locked():
+    with folder.locked():
+        is_new = not scene.exists()
         say(f"Ray tracing a still life into {scene}")
         write_scene(scene)
-    return train_and_score(load_capture(scene), device, arguments)
+    try:
+        return train_and_score(load_capture(scene), device, arguments)
+    finally:
+        if is_new and not folder.record.exists():  # or a mistyped option would leave the folder in use
+            shutil.rmtree(scene)

@@ -11,6 +11,6 @@ def run(arguments: Namespace) -> Outcome:
     save_model(model, arguments.output)
     size = arguments.output.stat().st_size
     return Outcome(
-        f"Wrote {len(model):,} splats to {arguments.output} ({size / 1e6:.1f} MB)",
+        f"Wrote {len(model):,} splats to {arguments.output} ({size:,} bytes)",
         {"file": str(arguments.output), "primitives": len(model), "bytes": size},
     )

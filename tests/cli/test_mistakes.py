@@ -1,0 +1,54 @@
+"""A mistake gets one or two lines that name the file or flag, and changes nothing."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.runs import contents
+
+MISTAKES = {
+    "": "--help",
+    "inspect nowhere": "nowhere does not exist",
+    "inspect capture --downscale 0.5": "--downscale",
+    "train capture": "-o/--output",
+    "train -o run": "CAPTURE",
+    "train nowhere -o run": "nowhere does not exist",
+    "train -o run --resume": "no run to resume",
+    "train capture -o mcmc": "--overwrite",
+    "train capture -o mcmc --resume --overwrite": "Choose one",
+    "train capture -o mcmc/run.json": "is a file",
+    "train capture -o mcmc/run.json/run": "a file is in the way",
+    "train capture -o run --method 4dgs": "fourier",
+    "train capture -o run --steps 0": "steps",
+    "train capture -o run --set budgt=3": "budget",
+    "train capture -o run --set budget": "KEY=VALUE",
+    "train capture -o run --background nocolour": "--background",
+    "train capture -o run --threads 0": "--threads",
+    "train capture -o run --device cuda:99": "--device",
+    "train capture -o run --downscale 30": "--downscale",
+    "train capture -o run --test-every 1": "--test-every",
+    "eval capture mcmc": "holds no model.safetensors",
+    "eval mcmc capture --frequencies 3": "Only a Fourier model",
+    "eval fourier capture --frequencies 7": "between 1 and 6",
+    "render mcmc --cameras capture -o capture/images": "inside the capture",
+    "render mcmc --cameras capture -o mcmc/run.json": "a file is in the way",
+    "render mcmc --cameras capture -o frames --outputs colour": "--outputs",
+    "export fourier -o a.ply": "--method mcmc",
+    "export mcmc -o a.spz": "standard .ply",
+    "export mcmc -o fourier": "is a folder",
+}
+
+
+@pytest.mark.parametrize(("line", "named"), MISTAKES.items(), ids=list(MISTAKES))
+def test_mistake(impasto, line, named):
+    before = contents(Path())
+    out, err = impasto(line, status=1)
+    error = err[err.index("Error: ") :]
+    assert not out and named in error and len(error.splitlines()) <= 2
+    assert contents(Path()) == before
+
+
+def test_a_photo_that_is_cut_short_is_named(impasto):
+    photo = Path("capture/images/01.png")
+    photo.write_bytes(photo.read_bytes()[:200])
+    assert "01.png cannot be read" in impasto("train capture -o run --steps 12 --budget 50", status=1).err
