@@ -1,8 +1,8 @@
 """Every command's options."""
 
-from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from impasto.errors import ImpastoError
 
@@ -16,7 +16,7 @@ class _Parser(ArgumentParser):
 
 
 class _ShowVersion(Action):
-    def __call__(self, parser: ArgumentParser, _namespace: Namespace, *_values: object, **_names: object) -> None:
+    def __call__(self, parser: ArgumentParser, *arguments: Any, **named: Any) -> None:
         from importlib.metadata import version  # slow to import
 
         print("impasto", version("impasto"))
