@@ -17,7 +17,7 @@ def _avx512(code: Assembly, name: str, *args: Operand | int, rounds: bool = True
 
 def _series(code: Assembly, fit: np.polynomial.Chebyshev, f: Operand, constant: Operand | float) -> Operand:
     """constant + f fit(f)"""
-    *lower, highest = fit.convert(kind=np.polynomial.Polynomial).coef
+    *lower, highest = map(float, fit.convert(kind=np.polynomial.Polynomial).coef)
     result = literal(FLOATS, highest)
     for coefficient in [*reversed(lower), constant]:
         result = code.binary("add", code.binary("mul", result, f), coefficient)

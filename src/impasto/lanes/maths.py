@@ -98,7 +98,7 @@ def cos_sin(angle: Value) -> tuple[Value, Value]:
 
 
 def total(terms: Iterable[Number]) -> Value:
-    return sum(terms, as_value(0))
+    return as_value(sum(terms, as_value(0)))
 
 
 def dot(a: Iterable[Number], b: Iterable[Number]) -> Value:
