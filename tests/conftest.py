@@ -1,6 +1,10 @@
 """Fixtures for every test."""
 
+import os
 from collections.abc import Iterator
+
+# Before torch loads: its idle threads would spin on the cores that the kernels need.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 import pytest
 import torch

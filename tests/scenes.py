@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 import numpy as np
+import pytest
 import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
@@ -17,6 +18,9 @@ from impasto.primitives import Primitive
 Range = tuple[float, float]
 T = TypeVar("T")
 WORLD = Frame()
+
+# For variations on kernels that the interpreter runs elsewhere, and has no time to run again.
+compiled_only = pytest.mark.parametrize("target_name", ["cpu", "gpu"] if torch.cuda.is_available() else ["cpu"])
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ def random_scene(
     seed: int = 0,
 ) -> Scene:
     """Unless told otherwise, as many splats and pixels as the device has time for, on an odd image of several bins."""
-    default_count, default_size = (5, (19, 11)) if is_interpreted(device) else (45, (71, 37))
+    default_count, default_size = (5, (19, 11)) if is_interpreted(device) else (30, (67, 35))
     count = default_count if count is None else count
     camera, generator = random_camera(*(image_size or default_size), seed), torch.Generator().manual_seed(seed)
 

@@ -51,10 +51,12 @@ def test_value_and_gradient(dtype, ssim_weight, device):
     assert_agrees(*image_and_photo(*size, dtype), ssim_weight, device)
 
 
-@pytest.mark.parametrize("size", [(1, 1), (3, 97), (32, 96), (64, 32)], ids=str)
+@pytest.mark.parametrize(
+    ("target_name", "size"),
+    [("gpu", (1, 1)), ("gpu", (3, 97)), *(("cpu", size) for size in [(1, 1), (3, 97), (32, 96), (64, 32)])],
+    ids=str,
+)
 def test_sizes_at_the_edges_of_strips_and_bands(size, device):
-    if is_interpreted(device) and size[0] > 3:
-        pytest.skip("too many rows for the interpreter")
     assert_agrees(*image_and_photo(*size), 0.2, device)
 
 

@@ -11,7 +11,7 @@ from impasto.primitives import FourierSurfel
 from tests import reference
 from tests.raster.agreement import assert_agrees, assert_images_close, random_pulls, run_kernels
 from tests.reference.geometry import in_camera, pixel_centres, rays
-from tests.scenes import Scene, is_interpreted, random_scene
+from tests.scenes import Scene, compiled_only, is_interpreted, random_scene
 
 STRAIGHT_THROUGH = FourierSurfel(margin=0.5)
 PUBLISHED_ROUTING = FourierSurfel(margin=0.5, outside_feeds_radius=False)
@@ -36,11 +36,13 @@ def facing_surfel(primitive: FourierSurfel, device: torch.device, size: int) -> 
 
 @pytest.mark.parametrize("primitive", [FourierSurfel(), STRAIGHT_THROUGH], ids=["exact", "straight-through"])
 @pytest.mark.parametrize("sigma", [0.05, 6.0, 20.0], ids=["hard", "soft", "capped"])
+@compiled_only
 def test_windows(primitive, sigma, device):
     assert_agrees(with_sigma(random_scene(primitive, device, sizes=(1.5, 5.0), seed=20), sigma))
 
 
 @pytest.mark.parametrize("frequencies", [1, 2, 5])
+@compiled_only
 def test_truncated_outlines(frequencies, device):
     assert_agrees(random_scene(FourierSurfel(frequencies=frequencies), device, seed=21), ["rgb"])
 
@@ -60,7 +62,7 @@ def test_straight_through_gradients(primitive, device):
 
 
 def test_straight_through_gradients_end_with_the_ray(device):
-    count, size = (20, (7, 5)) if is_interpreted(device) else (150, (37, 35))
+    count, size = (20, (7, 5)) if is_interpreted(device) else (150, (35, 17))
     scene = random_scene(STRAIGHT_THROUGH, device, count=count, image_size=size, sizes=(5, 40), opacity_logits=(2, 8))
     assert (assert_agrees(scene).outputs["alpha"] > 1 - 1e-4).any()
 
@@ -76,6 +78,7 @@ def test_straight_through_gradients_end_with_the_ray(device):
     ],
     ids=["colour", "cover", "geometry", "published routing", "exact"],
 )
+@compiled_only
 def test_which_fields_outside_pixels_feed(primitive, outputs, fed, device):
     scene = facing_surfel(primitive, device, 15)
     inside = reference.render(primitive, scene.fields, scene.camera).weights[0] > 0
@@ -85,6 +88,7 @@ def test_which_fields_outside_pixels_feed(primitive, outputs, fed, device):
     assert {name for name, gradient in run_kernels(scene, pulls).gradients.items() if gradient.any()} == fed
 
 
+@compiled_only
 def test_a_margin_leaves_the_image_alone(device):
     exact, straight = (run_kernels(random_scene(kind, device)) for kind in (FourierSurfel(), STRAIGHT_THROUGH))
     assert_images_close(straight.outputs, exact.outputs)

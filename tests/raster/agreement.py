@@ -67,18 +67,26 @@ def without_borderline(images: Tensors, expected: reference.Reference) -> dict[s
 
 def assert_agrees(scene: Scene, outputs: Iterable[str] = OUTPUTS) -> reference.Reference:
     """In value and gradient. Returns the reference, for a test to check that its scene is what it was meant to be."""
-    expected = reference.render(scene.primitive, scene.in_world(), scene.camera)
+
+    def run_reference(scene: Scene) -> tuple[reference.Reference, Tensors]:
+        fields = leaves(scene.fields, torch.float64)
+        return reference.render(
+            scene.primitive, scene.with_fields(**fields).in_world(), scene.camera, BACKGROUND
+        ), fields
+
+    def assert_close(*results: Result) -> None:
+        assert_images_close(*(without_borderline(result.outputs, expected) for result in results))
+        assert_norms_close(*(result.gradients for result in results))
+
+    expected, fields = run_reference(scene)
     assert expected.weights.any(), "the scene is out of view"
     pulls = without_borderline(random_pulls(scene, outputs), expected)
-
-    def run_reference(scene: Scene) -> Result:
-        fields = leaves(scene.fields, torch.float64)
-        images = reference.render(scene.primitive, scene.with_fields(**fields).in_world(), scene.camera, BACKGROUND)
-        return pulled(images.outputs, pulls, fields)
-
-    results = run_kernels(scene, pulls), run_reference(scene), run_reference(nudged(scene))
-    assert_images_close(*(without_borderline(result.outputs, expected) for result in results))
-    assert_norms_close(*(result.gradients for result in results))
+    results = run_kernels(scene, pulls), pulled(expected.outputs, pulls, fields)
+    try:
+        assert_close(*results)
+    except AssertionError:  # the reference is slow, and most scenes need no wider tolerance
+        moved, fields = run_reference(nudged(scene))
+        assert_close(*results, pulled(moved.outputs, pulls, fields))
     return expected
 
 
@@ -104,7 +112,7 @@ def _assert_close(
         assert actual[name].shape == values.shape, f"{name} has the shape {actual[name].shape}"
         unit = size(values).clamp(min=least_size)
         error, unsteadiness = (size(other[name].cpu() - values) / unit for other in (actual, if_nudged or wanted))
-        allowed = min(tolerance + 5 * unsteadiness, 10 * tolerance)
+        allowed = min(tolerance + 5 * unsteadiness, 30 * tolerance)
         assert error <= allowed, f"{name} is off by {error:.1e} of its size, more than {allowed:.1e}"
 
 

@@ -74,7 +74,7 @@ def test_splats_with_no_place_direction_or_colour_are_culled(kind, device):
 
 @pytest.mark.parametrize("options", [{"dilation": 0.0}, {"dilation": 0.4, "antialias": True}], ids=str)
 def test_splats_of_no_size_draw_nothing_unless_dilated_at_full_strength(kind, options, device):
-    healthy = random_scene(kind(**options), device)
+    healthy = random_scene(kind(**options), device, count=1 if is_interpreted(device) else None)
     assert_ignored(resized(in_plain_view(healthy, 5), [0.0, 1e-30, 1e-20, 1e-10, 1e-5]), healthy)
 
 
@@ -86,9 +86,10 @@ def test_splats_of_every_size_are_harmless(kind, device):
         assert_harmless(healthy.joined(splats.with_fields(opacity_logits=torch.full((len(part), 1), -2.0))))
 
 
-@pytest.mark.parametrize("value", [math.inf, -math.inf, 1e30, -1e30, 1e12, 40.0, -40.0, 0.0])
+@pytest.mark.parametrize(
+    ("target_name", "value"),
+    [("gpu", math.inf), *(("cpu", value) for value in [math.inf, -math.inf, 1e30, -1e30, 1e12, 40.0, -40.0, 0.0])],
+)
 def test_an_extreme_in_any_column_is_harmless(kind, value, device):
-    if is_interpreted(device) and math.isfinite(value):
-        pytest.skip("the interpreter has time for only the infinities")
     healthy = random_scene(kind(), device, count=2, image_size=(15, 7) if is_interpreted(device) else None)
     assert_harmless(healthy.joined(spoiled(healthy, healthy.fields, value)))

@@ -6,7 +6,7 @@ import torch
 from impasto.primitives import PRIMITIVES
 from impasto.raster.spec import OUTPUTS
 from tests.raster.agreement import BACKGROUND, assert_agrees, run_kernels
-from tests.scenes import is_interpreted, random_scene
+from tests.scenes import compiled_only, is_interpreted, random_scene
 
 pytestmark = pytest.mark.parametrize("kind", PRIMITIVES.values(), ids=PRIMITIVES)
 
@@ -16,11 +16,13 @@ def test_all_outputs_together(kind, device):
 
 
 @pytest.mark.parametrize("output", OUTPUTS)
+@compiled_only
 def test_each_output_alone(kind, output, device):
     assert_agrees(random_scene(kind(), device, seed=1), [output])
 
 
 @pytest.mark.parametrize("sh_degree", [0, 2, 3])
+@compiled_only
 def test_other_degrees_of_harmonics(kind, sh_degree, device):
     assert_agrees(random_scene(kind(), device, sh_degree=sh_degree, seed=2), ["rgb"])
 
@@ -35,7 +37,7 @@ def test_antialiased_splats_smaller_than_a_pixel(kind, device):
 
 def test_a_deep_stack_ends_its_rays(kind, device):
     # More splats than the compositor takes between two looks at which tiles are finished.
-    count, size = (40, (7, 5)) if is_interpreted(device) else (150, (37, 35))
+    count, size = (40, (9, 7)) if is_interpreted(device) else (150, (35, 17))
     scene = random_scene(kind(), device, count=count, image_size=size, sizes=(15, 60), opacity_logits=(0, 8))
     expected = assert_agrees(scene)
     assert (expected.outputs["alpha"] > 1 - 1e-4).all()

@@ -135,7 +135,8 @@ def test_a_first_step_is_as_long_as_the_rate_and_spares_bands_not_yet_in_use(dev
     after = updated(scene, fresh_state(scene), Adaptive(), random_pulls(scene)["rgb"], sh_degree=1)
     for name, rate in rates_for(scene).items():
         wanted = -rate * after["first_moments"][name].sign()
-        torch.testing.assert_close(after["splats"][name] - scene.fields[name], wanted, rtol=1e-4, atol=0)
+        # The bias correction 1 - 0.999 keeps only four digits of float32.
+        torch.testing.assert_close(after["splats"][name] - scene.fields[name], wanted, rtol=5e-4, atol=0)
     assert after["first_moments"]["sh_rest"].any(dim=0).tolist() == [True] * 9 + [False] * 15
 
 
