@@ -1,4 +1,4 @@
-"""Builds every GPU kernel, without a GPU, and prints what is in each. The counts are static, not timings.
+"""Builds the GPU kernels, without a GPU, and prints what is in each. The counts are static, not timings.
 
 Run it from the repository's root: python -m benchmarks.gpu_builds
 """
@@ -8,7 +8,9 @@ import argparse
 from rich.console import Console
 from rich.table import Column, Table
 
-from tests.gpu.catalogue import gpu_graphs
+from impasto.lanes.triton_dialects import Ptx
+from impasto.lanes.triton_text import write_module
+from tests.gpu.catalogue import Use, gpu_uses
 from tests.gpu.machine_code import MachineCode
 
 _KINDS = {"all": "(?!NOP)", "loads": "LDG", "special": "MUFU", "shuffles": "SHFL", "atomics": "RED(?!UX)|ATOM"}
@@ -21,10 +23,13 @@ def main() -> None:
 
     numbers = (Column(name, justify="right") for name in ("lanes", "registers", "spilled B", "barriers", *_KINDS))
     table = Table("first used by", "kernel", *numbers, title=f"Instructions for sm_{capability}", box=None)
-    for use, graph in gpu_graphs():
+    distinct: dict[str, Use] = {}
+    for use in gpu_uses():
+        distinct.setdefault(write_module(use.graph, Ptx()), use)
+    for purpose, _, graph in distinct.values():
         code = MachineCode.of(graph, capability)
         counts = graph.width, code.registers, code.spilled_bytes, code.barriers, *map(code.count, _KINDS.values())
-        table.add_row(use, graph.name, *map(str, counts))
+        table.add_row(purpose, graph.name, *map(str, counts))
     Console(width=130).print(table)
 
 

@@ -1,70 +1,89 @@
-"""Every kernel that rendering and training ask of the GPU, found by doing both in Triton's interpreter."""
+"""The package's lane programs, and the kernels that rendering and training make of them."""
 
+import pkgutil
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 import torch
 
-from impasto.camera import Camera
-from impasto.capture import load_capture
+import impasto
+from impasto.capture import Capture, load_capture
 from impasto.demo import write_scene
+from impasto.lanes import Program
 from impasto.lanes.graph import Graph
 from impasto.lanes.target import GPU, Kernel, Target, on_cpu_tensors
-from impasto.lanes.triton_dialects import Ptx
-from impasto.lanes.triton_text import write_module
-from impasto.model import Model
-from impasto.primitives import PRIMITIVES
+from impasto.primitives import PRIMITIVES, Primitive
 from impasto.raster.harmonics import MAX_DEGREE
-from impasto.raster.spec import OUTPUTS, splat_layout
-from impasto.rendering import render
 from impasto.training.recipes import METHODS, make_recipe
 from impasto.training.trainer import Trainer
+from tests.raster.agreement import run_kernels
+from tests.scenes import random_scene
 
 _CPU = torch.device("cpu")
-_WIDTH, _HEIGHT = 8, 4
-_STEPS = 5  # enough to reach the last band of harmonics, the full size, and a step with the geometry losses
+_STEPS = 12  # enough to pass through each stage of a schedule
+
+
+def lane_programs(target_name: str) -> dict[str, Program]:
+    """By the names of their kernels. A module such as `binning_cpu` is for that target alone."""
+    other = {"cpu": "_gpu", "gpu": "_cpu"}[target_name]
+    programs: dict[str, Program] = {}
+    for module in pkgutil.walk_packages(impasto.__path__, "impasto."):
+        if not module.name.endswith((other, "__main__")):
+            for name, member in vars(import_module(module.name)).items():
+                if isinstance(member, Program):
+                    assert programs.setdefault(name.strip("_"), member) is member, f"two programs are called {name}"
+    return programs
+
+
+def tiny_capture(folder: Path) -> Capture:
+    write_scene(folder, views=3, width=16, height=8)
+    return load_capture(folder)
+
+
+class Use(NamedTuple):
+    purpose: str
+    primitive: type[Primitive]
+    graph: Graph
 
 
 @dataclass(frozen=True)
 class _Recorder(Target):
-    """The GPU target under a new identity, so that every program is traced again."""
+    """The GPU target, except that it keeps each traced program and runs nothing."""
 
     graphs: list[Graph] = field(default_factory=list, compare=False)
-    identity: object = field(default_factory=object)
+    identity: object = field(default_factory=object)  # so that every program is traced again
 
     def build(self, graph: Graph) -> Kernel:
         self.graphs.append(graph)
-        return super().build(graph)
+        return lambda tasks, arguments: None
 
 
-def gpu_graphs() -> list[tuple[str, Graph]]:
-    """Each distinct kernel, with the first use that needed it."""
-    recorder, found = _Recorder(**vars(GPU)), {}
-    uses = [(_train, method) for method in METHODS] + [(_render, name) for name in PRIMITIVES]
-    with on_cpu_tensors(recorder):
-        for use, name in uses:
-            use(name)
-            for graph in recorder.graphs:
-                found.setdefault(write_module(graph, Ptx()), (f"{use.__name__.strip('_')} {name}", graph))
-            recorder.graphs.clear()
-    return list(found.values())
+def gpu_uses() -> Iterator[Use]:
+    """Each kernel of a short run of each method, and of each primitive's fullest render."""
+    recorder = _Recorder(**vars(GPU))
+    jobs = [(_train, method) for method in METHODS] + [(_render, name) for name in PRIMITIVES]
+    for job, name in jobs:
+        with on_cpu_tensors(recorder):
+            primitive = job(name)
+        yield from (Use(f"{job.__name__.strip('_')} {name}", primitive, graph) for graph in recorder.graphs)
+        recorder.graphs.clear()
 
 
-def _train(method: str) -> None:
+def _train(method: str) -> type[Primitive]:
     with tempfile.TemporaryDirectory() as folder:
-        write_scene(Path(folder), views=3, width=_WIDTH, height=_HEIGHT)
-        capture = load_capture(Path(folder))
-        trainer = Trainer(capture, make_recipe(method, capture, _CPU, {"steps": _STEPS, "budget": 4}), _CPU)
+        capture = tiny_capture(Path(folder))
+        # No rounds of densifying, which would read what the kernels never wrote.
+        settings = {"steps": _STEPS, "budget": 4, "first_reduction": 2, "densifier.stop": 0.0}
+        trainer = Trainer(capture, make_recipe(method, capture, _CPU, settings), _CPU)
         for _ in range(_STEPS):
             trainer.advance()
+    return type(trainer.recipe.primitive)
 
 
-def _render(name: str) -> None:
-    primitive = PRIMITIVES[name]()
-    layout = splat_layout(primitive, MAX_DEGREE)
-    fields = {name: torch.ones(1, size, requires_grad=True) for name, size in layout.sizes}
-    camera = Camera(_WIDTH, _HEIGHT, 2.0, 2.0, 2.0, 0.0, np.eye(4))
-    rendering = render(Model.from_fields(primitive, fields), camera, outputs=OUTPUTS)
-    torch.autograd.backward([image.sum() for image in rendering.outputs.values()])
+def _render(name: str) -> type[Primitive]:
+    run_kernels(random_scene(PRIMITIVES[name](), _CPU, sh_degree=MAX_DEGREE))
+    return PRIMITIVES[name]
