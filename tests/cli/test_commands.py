@@ -10,7 +10,6 @@ from PIL import Image
 
 from impasto import load_capture, load_model, render
 from impasto.cli import demo
-from impasto.cli.head_start import loading_meanwhile
 from impasto.demo import write_scene
 from impasto.training.trainer import Trainer
 from tests.capture.builders import frame, write_photo, write_transforms
@@ -65,6 +64,11 @@ def test_train_with_nothing_held_out(facts):
     assert {path.name for path in contents(Path("run"))} == {"run.json", "model.safetensors", "comparison.png"}
 
 
+def test_train_says_when_its_score_is_of_a_sample(impasto, monkeypatch):
+    monkeypatch.setattr("impasto.cli.ending._MOST_SCORED", 2)
+    assert "on 2 held-out views; `impasto eval` scores all 3" in impasto("train -o fourier --resume").out
+
+
 def test_train_reduces_large_photos_and_says_so(impasto, monkeypatch):
     monkeypatch.setattr("impasto.cli.train._LONGEST_SIDE", {"cpu": 20, "cuda": 20})
     assert "reduced 3 times" in impasto("train capture -o run", *FLAGS).err
@@ -85,16 +89,6 @@ def test_ctrl_c_names_the_command_that_finishes_the_run(impasto, monkeypatch):
     assert "--resume" in impasto("eval 'my run' capture", status=1).err
     assert "resumed at step 12" in impasto(advice).err
     assert Path("my run/model.safetensors").read_bytes() == Path("unbroken/model.safetensors").read_bytes()
-
-
-def test_photos_decoded_ahead_are_handed_over_once(impasto):
-    with loading_meanwhile(lambda: load_capture("capture")) as loading:
-        view = loading.result().train[0]
-    view.preload()
-    early = view.load()
-    assert np.array_equal(early, view.load())
-    write_photo(view.photo.path, size=(WIDTH, HEIGHT))
-    assert not np.array_equal(early, view.load())
 
 
 @pytest.mark.parametrize("model", ["mcmc", "mcmc/model.safetensors", "exported.ply"])

@@ -1,6 +1,5 @@
 """What a loaded capture is."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -18,23 +17,16 @@ Format = Literal["colmap", "transforms"]
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """One photo and its camera. Pixels are decoded for every call, from any thread, and are not kept after it."""
+    """One photo and its camera. Pixels are decoded on every call, from any thread, and never kept."""
 
     name: str  # a relative path, unique in the capture
     camera: Camera  # matches the pixels that `load` returns
     photo: Photo = field(repr=False)
     lens: Lens = field(repr=False)
     has_alpha: bool = field(repr=False)
-    _preloaded: list[NDArray[np.uint8]] = field(default_factory=list, init=False, repr=False)
-
-    def preload(self) -> None:
-        """Decode now what the next `load` returns."""
-        self._preloaded.append(self.load())
 
     def load(self) -> NDArray[np.uint8]:
         """[H, W, 3], or [H, W, 4] with straight alpha in a capture that has transparency."""
-        with suppress(IndexError):
-            return self._preloaded.pop()
         image = self.lens.undistort(self.photo.decode("RGBA" if self.has_alpha else "RGB"))
         return np.array(image.resize((self.camera.width, self.camera.height), Image.Resampling.BOX))
 

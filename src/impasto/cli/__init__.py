@@ -6,6 +6,7 @@ Only the command that runs is imported, so that help never waits for torch.
 import gc
 import json
 import os
+import signal
 import sys
 import time
 from argparse import Namespace
@@ -25,6 +26,7 @@ def main() -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     # torch is many objects and little garbage, and searching it for cycles slows the start.
     gc.set_threshold(1_000_000)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves the terminal tidy
     status = execute(sys.argv[1:])
     sys.stdout.flush()
     os._exit(status)  # every file is closed by now, and taking torch apart is slow

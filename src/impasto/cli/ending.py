@@ -14,7 +14,7 @@ from impasto.metrics import psnr, ssim
 from impasto.model import Model
 from impasto.raster.workspace import Workspace
 
-_MOST_SCORED = 40  # some benchmarks hold out hundreds, which is a job for `eval`
+_MOST_SCORED = 8  # all that are held out by default; a benchmark's whole split is a job for `eval`
 _MOST_SHOWN = 3
 _LONGEST_SIDE_SHOWN = 800
 
@@ -33,8 +33,9 @@ def score_and_picture(model: Model, capture: Capture, path: Path) -> Outcome:
 
     if capture.test:
         mean_psnr, mean_ssim = map(fmean, zip(*scores, strict=True))
-        count = f"{len(views)}" if len(views) == len(capture.test) else f"{len(views)} of the {len(capture.test)}"
-        text = f"{mean_psnr:.2f} dB PSNR, {mean_ssim:.4f} SSIM on {count} held-out views"
+        text = f"{mean_psnr:.2f} dB PSNR, {mean_ssim:.4f} SSIM on {len(views)} held-out views"
+        if len(views) < len(capture.test):
+            text += f"; `impasto eval` scores all {len(capture.test)}"
         score = Outcome(text, {"psnr": mean_psnr, "ssim": mean_ssim, "views": len(views)})
     else:
         score = Outcome("none, as no view was held out", {"psnr": None, "ssim": None, "views": 0})

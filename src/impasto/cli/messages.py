@@ -31,7 +31,7 @@ class _LogMessages(logging.Handler):
             say(f"Warning: {record.getMessage()}")
         elif record.name == "impasto.compile" and not self._has_compiled:
             self._has_compiled = True
-            say("Compiling kernels for this machine. This happens only once; later runs start at once.")
+            say("Compiling kernels for this machine. They are kept, so this wait does not recur.")
 
 
 @contextmanager

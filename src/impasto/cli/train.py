@@ -3,6 +3,7 @@
 import shlex
 import time
 from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -11,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import impasto
 from impasto.capture import Capture, load_capture
 from impasto.capture.report import describe
-from impasto.cli.head_start import loading_meanwhile
 from impasto.cli.inspect import in_words
 from impasto.cli.loading import given_protocol, set_up_hardware
 from impasto.cli.messages import Outcome, duration, say
@@ -27,10 +27,11 @@ def run(arguments: Namespace) -> Outcome:
     path, protocol, device_name = _request(arguments)
     limits = {} if "downscale" in protocol else _LONGEST_SIDE
     load, expected = partial(load_capture, path, **protocol), "cpu" if device_name in (None, "cpu") else "cuda"
-    with loading_meanwhile(partial(load, longest_side=limits.get(expected))) as loading:
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(load, longest_side=limits.get(expected))
         device = set_up_hardware(device_name, arguments.threads)
         import_module("impasto.training.api")
-        capture = loading.result()
+    capture = loading.result()
     if limits and capture.downscale > 1 and device.type != expected:
         capture = load(longest_side=limits[device.type])
     if limits and capture.downscale > 1:
