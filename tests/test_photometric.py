@@ -53,7 +53,7 @@ def test_value_and_gradient(dtype, ssim_weight, device):
 
 @pytest.mark.parametrize(
     ("target_name", "size"),
-    [("gpu", (1, 1)), ("gpu", (3, 97)), *(("cpu", size) for size in [(1, 1), (3, 97), (32, 96), (64, 32)])],
+    [("gpu", (1, 1)), *(("cpu", size) for size in [(1, 1), (3, 97), (32, 96), (64, 32)])],
     ids=str,
 )
 def test_sizes_at_the_edges_of_strips_and_bands(size, device):

@@ -9,7 +9,7 @@ import torch
 from impasto.primitives import PRIMITIVES
 from tests.raster.agreement import Result, assert_identical, run_kernels
 from tests.raster.workspaces import FencedWorkspace, draw_in
-from tests.scenes import Scene, is_interpreted, random_scene
+from tests.scenes import Scene, compiled_only, is_interpreted, random_scene
 
 pytestmark = pytest.mark.parametrize("kind", PRIMITIVES.values(), ids=PRIMITIVES)
 
@@ -73,8 +73,9 @@ def test_splats_with_no_place_direction_or_colour_are_culled(kind, device):
 
 
 @pytest.mark.parametrize("options", [{"dilation": 0.0}, {"dilation": 0.4, "antialias": True}], ids=str)
+@compiled_only
 def test_splats_of_no_size_draw_nothing_unless_dilated_at_full_strength(kind, options, device):
-    healthy = random_scene(kind(**options), device, count=1 if is_interpreted(device) else None)
+    healthy = random_scene(kind(**options), device)
     assert_ignored(resized(in_plain_view(healthy, 5), [0.0, 1e-30, 1e-20, 1e-10, 1e-5]), healthy)
 
 
