@@ -30,6 +30,7 @@ def facing_surfel(primitive: FourierSurfel, device: torch.device, size: int) -> 
         quats=torch.tensor([[0.9, 0.0, 0.0, 0.3]]),
         opacity_logits=torch.zeros(1, 1),
         log_radii=torch.tensor([[0.35]]).log(),
+        log_aspects=torch.tensor([[0.1]]),
         amplitudes=torch.tensor([[1.0, 0.3, 0.4, 0.7, 0.2, 0.3]]),
     )
 
@@ -107,7 +108,7 @@ def test_surfels_that_cross_the_plane_of_the_camera(primitive, device):
 @pytest.mark.parametrize("frequencies", [1, 2, 5, 6])
 def test_truncation_keeps_the_mass(frequencies):
     scene = with_sigma(facing_surfel(FourierSurfel(frequencies=frequencies), torch.device("cpu"), 201), 1.0)
-    radius, camera = scene.primitive.extents(scene.fields)[0, 0], scene.camera
+    radius, camera = scene.primitive.extents(scene.fields)[0, :2].prod().sqrt(), scene.camera
     mass = 2 * math.pi * radius**2 * 0.5 / ((1 + 1) * (1 + 2)) * camera.fx * camera.fy
     assert run_kernels(scene).outputs["alpha"].sum().item() == pytest.approx(mass.item(), rel=2e-3)
 

@@ -17,7 +17,7 @@ def layers(options, fields: dict[str, Tensor], camera: Camera, pixels: Tensor) -
     sigma = (0.01 + fields["log_sigmas"][..., None].exp()).clamp(max=10)
     coefficients, area_share = _series(fields, options.frequencies)
 
-    tangents = axes[:, :, :2]
+    tangents = axes[:, :, :2] * (fields["log_aspects"] * torch.tensor([1, -1])).exp()[:, None]
     if options.dilation:
         window_variance = 3 * radius**2 * area_share / ((sigma + 3) * (sigma + 4))
         tangents, area_gain = _dilated(tangents, centres, options.dilation / window_variance, camera)

@@ -80,7 +80,7 @@ def sigmoid(x: Value) -> Value:
     return with_slopes(value, (x, value * (1.0 - value)))
 
 
-def polynomial(coefficients: Sequence[float], x: Value) -> Value:
+def polynomial(coefficients: Sequence[Number], x: Number) -> Value:
     """coefficients[0] + coefficients[1] x + ..., by Horner's rule."""
     result = as_value(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):

@@ -11,7 +11,6 @@ from impasto.errors import ImpastoError
 from impasto.lanes import (
     LOG2_E,
     Value,
-    cos_sin,
     detach,
     dot,
     exp,
@@ -26,6 +25,7 @@ from impasto.lanes import (
     with_slopes,
 )
 from impasto.primitives.base import MIN_ALPHA, Coverage, Footprint, Primitive
+from impasto.primitives.outline import Outline
 from impasto.primitives.plane import HOMOGRAPHY_SIZE, Plane, hit
 from impasto.primitives.viewpoint import Placed, Viewpoint
 from impasto.table import Fields, Layout
@@ -41,6 +41,7 @@ class FourierSurfel(Primitive):
     """alpha = opacity (1 - rho / r(theta))^sigma, inside the outline r(theta) = R |Σ_k b_k e^(i (phase_k + k theta))|.
 
     The weights b_k = a_k² / Σ a² come from the stored amplitudes, so the outline stays within the radius R.
+    The plane is then stretched by the aspect along its first axis and squeezed by it along the second.
     """
 
     name: ClassVar[str] = "fourier"
@@ -55,11 +56,11 @@ class FourierSurfel(Primitive):
 
     @property
     def layout(self) -> Layout:
-        return Layout.of(log_radii=1, log_sigmas=1, amplitudes=FREQUENCIES, phases=FREQUENCIES)
+        return Layout.of(log_radii=1, log_aspects=1, log_sigmas=1, amplitudes=FREQUENCIES, phases=FREQUENCIES)
 
     @property
     def shape_size(self) -> int:
-        return HOMOGRAPHY_SIZE + 2 + 2 * self.frequencies
+        return HOMOGRAPHY_SIZE + 2 + 2 * self.frequencies - 1
 
     def project(self, splat: Fields, placed: Placed, view: Viewpoint) -> Footprint:
         radius, opacity = exp(splat["log_radii"][0]), placed.opacity
@@ -75,10 +76,10 @@ class FourierSurfel(Primitive):
         if self.frequencies < FREQUENCIES:
             kept = [maximum(weights[0], 1e-6), *weights[1 : self.frequencies]]
             weights = [weight * sqrt(energy / dot(kept, kept)) for weight in kept]
-        phases = splat["phases"][: self.frequencies]
-        coefficients = [weight * part for weight, phase in zip(weights, phases, strict=True) for part in cos_sin(phase)]
+        outline = Outline.of(weights, splat["phases"][: self.frequencies])
 
-        plane = sharp = Plane.of(placed, unit, view)
+        aspect = exp(splat["log_aspects"][0])
+        plane = sharp = Plane.of(placed, [unit * aspect, unit / aspect], view)
         if self.dilation:
             # The window on a disc of radius r has the variance 3 r² / ((sigma + 3)(sigma + 4)) along each axis.
             plane = sharp.dilated((sigma + 3.0) * (sigma + 4.0) * (self.dilation / 3) / energy)
@@ -87,13 +88,14 @@ class FourierSurfel(Primitive):
 
         visible_share = 1.0 - exp2(log2(MIN_ALPHA / maximum(opacity, MIN_ALPHA)) / sigma)
         share = where(opacity > MIN_ALPHA, 1.0 + self.margin if self.margin else visible_share, 0.0)
-        bound = plane.bound(total(weights) * share, placed, view)
-        return Footprint([*plane.homography(), opacity, sigma, *coefficients], bound, placed.axes[2])
+        bound = plane.bound(outline.longest(weights) * share, placed, view)
+        return Footprint([*plane.homography(), opacity, sigma, *outline.even, *outline.odd], bound, placed.axes[2])
 
     def cover(self, shape: list[Value], dx: Value, dy: Value) -> Coverage:
         opacity, sigma, *coefficients = shape[HOMOGRAPHY_SIZE:]
         u, v, depth_ratio = hit(shape[:HOMOGRAPHY_SIZE], dx, dy)
-        inset = _inset(coefficients, u, v, depth_ratio)
+        outline = Outline.split(coefficients)
+        inset = _inset(outline, u, v, depth_ratio)
         log_inset = log2(maximum(inset, 1e-12))
         window = where(inset > 0.0, exp2(sigma * log_inset), 0.0)
         alpha = opacity * window
@@ -104,7 +106,7 @@ class FourierSurfel(Primitive):
             return Coverage(with_slopes(alpha, (opacity, window), (sigma, by_sigma), (inset, by_inset)), depth_ratio)
 
         drawn = where(alpha > MIN_ALPHA, 1.0, 0.0)
-        routed = _inset(coefficients, *(with_slopes(value, (value, drawn)) for value in (u, v, depth_ratio)))
+        routed = _inset(outline, *(with_slopes(value, (value, drawn)) for value in (u, v, depth_ratio)))
         by_inset = opacity * _surrogate_slope(maximum(inset, -self.margin), sigma)
         alpha = with_slopes(alpha, (opacity, window * drawn), (sigma, by_sigma * drawn), (routed, by_inset))
         return Coverage(alpha, depth_ratio, reached=inset > -self.margin)
@@ -117,15 +119,17 @@ class FourierSurfel(Primitive):
         return {
             "quats": torch.nn.functional.normalize(torch.randn(count, 4, generator=generator)),
             "log_radii": (sizes * equal_mass).log(),
+            "log_aspects": torch.zeros(count, 1),
             "log_sigmas": torch.full((count, 1), math.log(_START_SIGMA - _SHARPEST)),
             "amplitudes": amplitudes,
             "phases": torch.rand(count, FREQUENCIES, generator=generator) * math.tau * (amplitudes < 1),
         }
 
     def extents(self, splats: dict[str, Tensor]) -> Tensor:
-        """The radius of the disc of equal area, and no thickness."""
+        """The half axes of the ellipse of equal area, and no thickness."""
         radii = splats["log_radii"].exp() * _area_share(splats["amplitudes"]).sqrt()
-        return radii * radii.new_tensor([1, 1, 0])
+        aspects = splats["log_aspects"].exp()
+        return torch.cat([radii * aspects, radii / aspects, torch.zeros_like(radii)], dim=1)
 
     def scaled(self, splats: dict[str, Tensor], factors: Tensor) -> dict[str, Tensor]:
         return {"log_radii": splats["log_radii"] + factors.log()}
@@ -147,14 +151,11 @@ def _area_share(amplitudes: Tensor) -> Tensor:
     return torch.nn.functional.normalize(amplitudes.square(), p=1).square().sum(1, keepdim=True)
 
 
-def _inset(coefficients: list[Value], u: Value, v: Value, depth_ratio: Value) -> Value:
-    """1 - rho / r(theta): 1 at the centre, 0 on the outline. Horner's rule, with no trigonometry."""
+def _inset(outline: Outline, u: Value, v: Value, depth_ratio: Value) -> Value:
+    """1 - rho / r(theta): 1 at the centre, 0 on the outline."""
     squared = u * u + (v * v + 1e-12)
     cos, sin = u * rsqrt(squared), v * rsqrt(squared)
-    re, im = coefficients[-2:]
-    for k in reversed(range(0, len(coefficients) - 2, 2)):
-        re, im = re * cos + (coefficients[k] - im * sin), re * sin + (coefficients[k + 1] + im * cos)
-    return 1.0 - squared * rsqrt(squared) * depth_ratio * rsqrt(maximum(re * re + im * im, 1e-6))
+    return 1.0 - squared * rsqrt(squared) * depth_ratio * rsqrt(maximum(outline.squared(cos, sin), 1e-6))
 
 
 def _surrogate_slope(inset: Value, sigma: Value) -> Value:

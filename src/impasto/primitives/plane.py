@@ -18,11 +18,11 @@ class Plane(NamedTuple):
     tilt: list[Value]
 
     @classmethod
-    def of(cls, placed: Placed, unit: Value, view: Viewpoint) -> "Plane":
-        """With p measured in `unit`s along the splat's first two axes."""
+    def of(cls, placed: Placed, units: list[Value], view: Viewpoint) -> "Plane":
+        """With p measured in `units` along the splat's first two axes."""
         axes, depth = placed.axes[:2], placed.centre[2]
-        x, y = screen_jacobian(axes, [unit, unit], placed.slope, depth, view)
-        return cls(x, y, [axis[2] * (unit * (1.0 / depth)) for axis in axes])
+        x, y = screen_jacobian(axes, units, placed.slope, depth, view)
+        return cls(x, y, [axis[2] * (unit * (1.0 / depth)) for axis, unit in zip(axes, units, strict=True)])
 
     @property
     def determinant(self) -> Value:

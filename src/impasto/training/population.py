@@ -22,6 +22,11 @@ TALLIES = Layout.of(
 )
 
 
+def moment_layout(splat_layout: Layout) -> Layout:
+    """The fields that Adam keeps moments for."""
+    return Layout(tuple((name, size) for name, size in splat_layout.sizes if name != "sh_rest"))
+
+
 class Children(NamedTuple):
     """Copies of the rows `parents`, but for some fields. They start with no optimiser state and no tallies."""
 
@@ -38,10 +43,16 @@ class Population:
 
     @classmethod
     def of(cls, splats: Table) -> Self:
-        layouts = splats.layout, splats.layout, TALLIES
+        _, *layouts = cls.layouts(splats.layout).values()
         population = cls(splats, *(Table.zeros(layout, splats.count, splats.blocks.device) for layout in layouts))
         population.renew(torch.arange(splats.count, device=splats.blocks.device))
         return population
+
+    @staticmethod
+    def layouts(splat_layout: Layout) -> dict[str, Layout]:
+        """Of each table."""
+        moments = moment_layout(splat_layout)
+        return {"splats": splat_layout, "first_moments": moments, "second_moments": moments, "tallies": TALLIES}
 
     def __len__(self) -> int:
         return self.splats.count

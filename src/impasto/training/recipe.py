@@ -9,6 +9,7 @@ from impasto.raster.drawing import Colour
 from impasto.raster.harmonics import MAX_DEGREE
 from impasto.training.clock import Clock
 from impasto.training.densify.base import Densifier
+from impasto.training.rates import Rates
 from impasto.training.settings import flatten
 
 MAX_BUDGET = 25_000_000  # gathers index a table's floats with 32 bits
@@ -17,43 +18,9 @@ MAX_REDUCTION = 4
 
 @dataclass(frozen=True)
 class Start:
-    opacity: float = 0.1
-    size: float = 1.0  # of the distance to the nearest points
+    opacity: float = 0.4
+    size: float = 0.7  # of the distance to the nearest points
     random_points: int = 50_000  # for a capture that has none
-
-
-@dataclass(frozen=True)
-class Rates:
-    """Adam's learning rate for each field."""
-
-    means: float = 1.6e-4
-    quats: float = 1e-3
-    opacity_logits: float = 0.05
-    sh_dc: float = 2.5e-3
-    sh_rest: float = 1.25e-4
-    means_decay: float = 0.01  # the means' rate falls log-linearly to this share
-    final_share: float = 1.0  # the others fall to this share...
-    decay_from: float = 0.5  # ...linearly, from this point of the run
-
-    def at(self, progress: float) -> dict[str, float]:
-        decayed = max(0.0, progress - self.decay_from) / max(1 - self.decay_from, 1e-9)
-        share = 1 + (self.final_share - 1) * decayed
-        return {name: rate * share for name, rate in vars(self).items()} | {
-            "means": self.means * self.means_decay**progress
-        }
-
-
-@dataclass(frozen=True)
-class GaussianRates(Rates):
-    log_scales: float = 5e-3
-
-
-@dataclass(frozen=True)
-class FourierRates(Rates):
-    log_radii: float = 5e-3
-    log_sigmas: float = 8e-4
-    amplitudes: float = 5e-3
-    phases: float = 1e-2
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """The named methods, with defaults that suit the capture, the device and the length of the run."""
 
+import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, TypeVar
 
 import torch
 
@@ -12,10 +13,30 @@ from impasto.primitives import FourierSurfel, Gaussian
 from impasto.training.densify.adaptive import Adaptive
 from impasto.training.densify.mcmc import MarkovChain
 from impasto.training.densify.planar import PlanarChain
-from impasto.training.recipe import FourierRates, FourierRecipe, GaussianRates, Losses, Recipe, Start
+from impasto.training.rates import FourierRates, GaussianRates, Rates
+from impasto.training.recipe import MAX_REDUCTION, FourierRecipe, Losses, Recipe, Start
 from impasto.training.settings import override
 
 _DEFAULTS = {"cpu": {"steps": 7000, "budget": 200_000}, "cuda": {"steps": 30_000, "budget": 1_500_000}}
+_LEAST_REDUCED_SIDE = 300  # pixels; below this a step's cost is that of its splats, so smaller images only lose detail
+
+# A short run has as far to go in fewer steps. These are its rates; the classes' own are those of a long run.
+_SHORT_STEPS, _LONG_STEPS = 600, 30_000
+_SHORT_RATES = {
+    "means": 8e-4,
+    "quats": 0.02,
+    "opacity_logits": 0.1,
+    "sh_dc": 0.02,
+    "sh_rest": 0.01,
+    "log_scales": 0.07,
+    "log_radii": 0.05,
+    "log_aspects": 0.05,
+    "log_sigmas": 0.02,
+    "amplitudes": 0.05,
+    "phases": 0.1,
+}
+
+SomeRates = TypeVar("SomeRates", bound=Rates)
 
 
 @dataclass(frozen=True)
@@ -28,24 +49,31 @@ class _Adaptive(Recipe):
     method: ClassVar[str] = "3dgs"
 
 
+def _rates(kind: type[SomeRates], steps: int) -> SomeRates:
+    """Log-linear in the length of the run, and rounded so that a run's record is readable."""
+    shortness = math.log(_LONG_STEPS / min(max(steps, _SHORT_STEPS), _LONG_STEPS), _LONG_STEPS / _SHORT_STEPS)
+    long = {field.name: getattr(kind, field.name) for field in fields(kind) if field.name in _SHORT_RATES}
+    return kind(**{name: float(f"{rate * (_SHORT_RATES[name] / rate) ** shortness:.2g}") for name, rate in long.items()})
+
+
+def _steps_between_rounds(steps: int) -> int:
+    return min(max(steps // 12, 10), 100)
+
+
 def _fourier(steps: int, **common: Any) -> Recipe:
-    return FourierRecipe(
-        FourierSurfel(),
-        PlanarChain(),
-        FourierRates(opacity_logits=0.014),
-        Losses(normal=1e-4),
-        Start(0.28, 0.75),
-        steps,
-        **common,
-    )
+    densifier = PlanarChain(every=_steps_between_rounds(steps))
+    losses = Losses(normal=1e-4)
+    return FourierRecipe(FourierSurfel(), densifier, _rates(FourierRates, steps), losses, Start(), steps, **common)
 
 
 def _mcmc(steps: int, **common: Any) -> Recipe:
-    return _Mcmc(Gaussian(), MarkovChain(), GaussianRates(), Losses(), Start(0.5, 0.1), steps, **common)
+    densifier = MarkovChain(every=_steps_between_rounds(steps))
+    return _Mcmc(Gaussian(), densifier, _rates(GaussianRates, steps), Losses(), Start(), steps, **common)
 
 
 def _3dgs(steps: int, **common: Any) -> Recipe:
-    return _Adaptive(Gaussian(), Adaptive(), GaussianRates(), Losses(), Start(), steps, **common)
+    densifier = Adaptive(every=_steps_between_rounds(steps))
+    return _Adaptive(Gaussian(), densifier, _rates(GaussianRates, steps), Losses(), Start(), steps, **common)
 
 
 METHODS: dict[str, Callable[..., Recipe]] = {"fourier": _fourier, "mcmc": _mcmc, "3dgs": _3dgs}
@@ -55,6 +83,10 @@ def make_recipe(method: str, capture: Capture, device: torch.device, settings: M
     """`settings` has dotted keys, and values that may be text; `Recipe.settings` gives them all back."""
     if method not in METHODS:
         raise ImpastoError(f"There is no method '{method}'. Choose one of: {', '.join(METHODS)}.")
-    common = _DEFAULTS[device.type] | {"background": (1.0,) * 3 if capture.has_alpha else (0.0,) * 3}
+    side = min(max(view.camera.width, view.camera.height) for view in capture.train)
+    common = _DEFAULTS[device.type] | {
+        "background": (1.0,) * 3 if capture.has_alpha else (0.0,) * 3,
+        "first_reduction": min(max(side // _LEAST_REDUCED_SIDE, 1), MAX_REDUCTION),
+    }
     steps = override(METHODS[method](**common), settings).steps  # other defaults follow from it
     return override(METHODS[method](**common | {"steps": steps}), settings)

@@ -16,7 +16,7 @@ from impasto.table import Table
 from impasto.training.clock import Clock
 from impasto.training.geometry_losses import NORMAL_LOSS_OUTPUTS, write_geometry_gradients
 from impasto.training.photos import Photos, reduced_camera
-from impasto.training.population import TALLIES, Population
+from impasto.training.population import Population
 from impasto.training.recipe import Recipe
 from impasto.training.start import first_splats, frame_of
 from impasto.training.update import update
@@ -89,7 +89,5 @@ class Trainer:
 
 
 def _restored(state: Mapping[str, Tensor], recipe: Recipe, device: torch.device) -> Population:
-    layout = splat_layout(recipe.primitive, recipe.sh_degree)
-    layouts = {"splats": layout, "first_moments": layout, "second_moments": layout, "tallies": TALLIES}
-    count = int(state["count"])
+    layouts, count = Population.layouts(splat_layout(recipe.primitive, recipe.sh_degree)), int(state["count"])
     return Population(**{name: Table(layouts[name], state[name].to(device, copy=True), count) for name in layouts})

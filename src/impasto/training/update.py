@@ -1,6 +1,10 @@
 """The end of a step in one kernel: the adjoint of projection, Adam, and the densifier's tallies.
 
 Gradients never reach memory, and a primitive that the view did not see is left as it is.
+
+The kernel waits on memory, so the higher harmonics, which are most of a splat, keep no moments. They go without
+momentum and borrow the second moment of their channel's constant term: by the addition theorem, that is the mean
+of the squared gradients of any band.
 """
 
 import math
@@ -16,7 +20,7 @@ from impasto.raster.project import Pulled, pulled_back
 from impasto.raster.spec import Spec
 from impasto.table import Rows, row_index
 from impasto.training.densify.base import Densifier
-from impasto.training.population import TALLIES, Population
+from impasto.training.population import TALLIES, Population, moment_layout
 
 BETAS = 0.9, 0.999
 EPSILON = 1e-15
@@ -55,27 +59,29 @@ def _update(
     spec: Spec,
     densifier: Densifier,
 ) -> None:
-    splats, firsts, seconds = (Rows(table, spec.stored, task) for table in tables[:3])
-    tallies = Rows(tables[3], TALLIES, task)
+    splats, tallies = Rows(tables[0], spec.stored, task), Rows(tables[3], TALLIES, task)
+    firsts, seconds = (Rows(table, moment_layout(spec.stored), task) for table in tables[1:3])
     with pulled_back(task, splats.blocks, view, bounds, record_gradients, spec) as pulled:
         visible, splat = pulled.visible, pulled.splat
         updates = tallies.load("updates") + 1.0
         first_bias, second_bias = (1.0 - exp2(updates * math.log2(beta)) for beta in BETAS)
-        unbias = sqrt(second_bias) / first_bias
 
         penalty = densifier.penalty(splat) / step.count
         d_penalty = spec.used.split(gradients([(penalty, 1.0)], spec.used.join(splat)))
-        drift = densifier.drift(splat, normal(step.noise_key, row_index(task), 3))
+        drift = {"means": densifier.drift(splat, normal(step.noise_key, row_index(task), 3))}
+        gains = {}
         for (name, size), rate in zip(spec.used.sizes, step.rates, strict=True):
             for index in range(size):
                 gradient = pulled.gradient[name][index] + d_penalty[name][index]
-                first = _blend(firsts, name, index, gradient, BETAS[0], visible)
-                second = _blend(seconds, name, index, gradient * gradient, BETAS[1], visible)
-                value = splat[name][index]
-                moved = value - (rate * unbias) * first * rsqrt(second + EPSILON**2)
-                splats.store(
-                    name, index, where(visible, moved + (rate * drift[index] if name == "means" else 0.0), value)
-                )
+                if name == "sh_rest":
+                    descent = gradient * gains["sh_dc", index % 3]
+                else:
+                    first = _blend(firsts, name, index, gradient, BETAS[0], visible)
+                    second = _blend(seconds, name, index, gradient * gradient, BETAS[1], visible)
+                    gains[name, index] = sqrt(second_bias) * rsqrt(second + EPSILON**2)
+                    descent = first * (1.0 / first_bias) * gains[name, index]
+                value, wander = splat[name][index], drift[name][index] if name in drift else 0.0
+                splats.store(name, index, where(visible, value - rate * (descent - wander), value))
 
         for name, amount in _observed(pulled, view).items():
             tallies.store(name, 0, tallies.load(name) + where(visible, amount, 0.0))

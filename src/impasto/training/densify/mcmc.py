@@ -9,7 +9,7 @@ from impasto.primitives import Primitive
 from impasto.primitives.viewpoint import own_axes
 from impasto.table import Fields
 from impasto.training.clock import Clock
-from impasto.training.densify.base import rows_where, select
+from impasto.training.densify.base import rows_where, scattered_means, select
 from impasto.training.densify.relocation import MAX_COPIES, Relocating, shared_among
 from impasto.training.population import Children, Population
 
@@ -22,14 +22,7 @@ class MarkovChain(Relocating):
     """
 
     scale_penalty: float = 0.05
-    noise: float = 1.25e7
-    error_share: float = 0.0
-
-    @property
-    def probes(self):
-        from impasto.raster.spec import Probes
-
-        return Probes(absolute_gradient=self.error_share > 0)
+    noise: float = 3e5
 
     def penalty(self, splat: Fields) -> Value:
         return super().penalty(splat) + self.scale_penalty / 3 * total(exp(size) for size in splat["log_scales"])
@@ -46,20 +39,15 @@ class MarkovChain(Relocating):
         if not alive.any():
             return
 
+        generator = clock.generator()
         births = self.target_count(len(population), clock, budget) - int(alive.sum())
-        weights = opacities
-        if self.error_share:
-            error = population.tallies["absolute_gradient"].flatten()
-            if self.error_share > 2:
-                error = error / population.tallies["views"].flatten().clamp(min=1)
-            weights = error ** (self.error_share % 2 or 2)
-            population.clear("views", "absolute_gradient")
-        cumulative = weights.where(alive, 0).double().cumsum(dim=0)
-        draws = torch.rand(births, generator=clock.generator(), dtype=torch.float64).to(cumulative) * cumulative[-1]
+        cumulative = (opacities * self.spend_errors(population)).where(alive, 0).double().cumsum(dim=0)
+        draws = torch.rand(births, generator=generator, dtype=torch.float64).to(cumulative) * cumulative[-1]
         picks = torch.bincount(torch.searchsorted(cumulative, draws, right=True), minlength=len(population))
 
         parents = rows_where(picks > 0)
         copies = (picks[parents] + 1).clamp(max=MAX_COPIES)
-        changes = shared_among(copies[:, None], primitive, select(splats, parents))
-        each = torch.repeat_interleave(copies)
-        population.renew(rows_where(alive & (picks == 0)), Children(parents[each], select(changes, each)))
+        chosen, each = select(splats, parents), torch.repeat_interleave(copies)
+        changes = select(shared_among(copies[:, None], primitive, chosen), each)
+        changes["means"] = scattered_means(primitive, select(chosen, each), self.clone_noise, generator)
+        population.renew(rows_where(alive & (picks == 0)), Children(parents[each], changes))

@@ -1,6 +1,6 @@
 """The densifier of Fourier Splatting (Jurca et al. 2026): relocation with no noise to push surfels off their planes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -27,12 +27,10 @@ class PlanarChain(Relocating):
     opacity_penalty: float = 0.0055
     min_weight: float = 0.022
     min_views: int = 2
-    clone_noise: float = 0.3  # of the radius
-    error_share: float = 0.0
 
     @property
     def probes(self) -> Probes:
-        return Probes(strong_weight=self.min_weight, absolute_gradient=self.error_share > 0)
+        return replace(super().probes, strong_weight=self.min_weight)
 
     def after_step(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
         if clock.is_between_epochs:
@@ -56,12 +54,7 @@ class PlanarChain(Relocating):
 
         births = self.target_count(len(population), clock, budget) - int(alive.sum())
         weights = 1 / sigmas(splats).flatten() if clock.step // max(self.every, 1) % 2 else opacities
-        if self.error_share:
-            error = population.tallies["absolute_gradient"].flatten()
-            if self.error_share > 2:
-                error = error / population.tallies["views"].flatten().clamp(min=1)
-            weights = weights * error ** (self.error_share % 2 or 2)
-            population.clear("views", "absolute_gradient")
+        weights = weights * self.spend_errors(population)
         fertile = rows_where(alive & (1 - (1 - opacities).sqrt() >= self.min_opacity))
         parents = fertile[_without_replacement(weights[fertile], births, generator)]
 

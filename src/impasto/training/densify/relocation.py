@@ -7,9 +7,11 @@ from torch import Tensor
 
 from impasto.lanes import Value, sigmoid
 from impasto.primitives import Primitive
+from impasto.raster.spec import Probes
 from impasto.table import Fields
 from impasto.training.clock import Clock
 from impasto.training.densify.base import Densifier
+from impasto.training.population import Population
 
 MAX_COPIES = 16  # of one parent in one round
 
@@ -21,9 +23,21 @@ class Relocating(Densifier):
     grown_by: float = 0.5  # of the run
     min_opacity: float = 0.005
     opacity_penalty: float = 0.01
+    clone_noise: float = 0.3  # how far copies scatter, as a share of their parent's extents
+    error_power: float = 1.0  # a parent's chance is multiplied by its absolute gradient to this power; published as 0
+
+    @property
+    def probes(self) -> Probes:
+        return Probes(absolute_gradient=self.error_power > 0)
 
     def penalty(self, splat: Fields) -> Value:
         return self.opacity_penalty * sigmoid(splat["opacity_logits"][0])
+
+    def spend_errors(self, population: Population) -> Tensor:
+        """[N] factors that favour parents where the images are still wrong. The tally starts again."""
+        errors = population.tallies["absolute_gradient"].flatten() + 1e-12
+        population.clear("absolute_gradient")
+        return errors**self.error_power
 
     def target_count(self, count: int, clock: Clock, budget: int) -> int:
         rounds_left = max(1.0, 1 + (self.grown_by * clock.steps - clock.step) / max(self.every, 1))
