@@ -10,7 +10,11 @@ from tests.reference.geometry import pixel_centres, rays
 def adam(gradient: Tensor, first: Tensor, second: Tensor, step: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The move for a rate of 1, and the new moments (Kingma and Ba 2015). `step` [N, 1] counts from 1."""
     first, second = 0.9 * first + 0.1 * gradient, 0.999 * second + 0.001 * gradient**2
-    return -first / (1 - 0.9**step) / ((second / (1 - 0.999**step)).sqrt() + 1e-15), first, second
+    return rms_move(first / (1 - 0.9**step), second, step), first, second
+
+
+def rms_move(gradient: Tensor, second: Tensor, step: Tensor) -> Tensor:
+    return -gradient / ((second / (1 - 0.999**step)).sqrt() + 1e-15)
 
 
 def normal_loss(outputs: dict[str, Tensor], camera: Camera) -> Tensor:

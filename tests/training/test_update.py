@@ -37,7 +37,7 @@ def rates_for(scene: Scene) -> dict[str, float]:
 
 
 def fresh_state(scene: Scene) -> State:
-    zeros = {name: torch.zeros_like(field) for name, field in scene.fields.items()}
+    zeros = {name: torch.zeros_like(field) for name, field in scene.fields.items() if name != "sh_rest"}
     tallies = {name: torch.zeros(len(scene), size) for name, size in TALLIES.sizes}
     return {"splats": scene.fields, "first_moments": zeros, "second_moments": zeros, "tallies": tallies}
 
@@ -86,11 +86,14 @@ def expected_changes(scene: Scene, before: State, densifier: Densifier, pull: Te
     ((expected.outputs["rgb"] * pull).sum() + penalty / population).backward()
 
     wanted: State = {"splats": {}, "first_moments": {}, "second_moments": {}}
-    for name, rate in rates_for(scene).items():
+    rates, step = rates_for(scene), before["tallies"]["updates"].double() + 1
+    for name in before["first_moments"]:
         old = before["first_moments"][name].double(), before["second_moments"][name].double()
-        move, first, second = reference.adam(fields[name].grad, *old, before["tallies"]["updates"].double() + 1)
-        wanted["splats"][name] = rate * move
+        move, first, second = reference.adam(fields[name].grad, *old, step)
+        wanted["splats"][name] = rates[name] * move
         wanted["first_moments"][name], wanted["second_moments"][name] = first - old[0], second - old[1]
+    borrowed = (before["second_moments"]["sh_dc"] + wanted["second_moments"]["sh_dc"]).repeat(1, 3)
+    wanted["splats"]["sh_rest"] = rates["sh_rest"] * reference.rms_move(fields["sh_rest"].grad, borrowed, step)
 
     shares, weights = slides.grad * torch.tensor([camera.width, camera.height]) / 2, expected.weights.flatten(1)
     tallies = dict.fromkeys(TALLIES.columns, torch.zeros(len(scene)))
@@ -133,11 +136,15 @@ def test_splats_in_view_take_a_step_of_adam_and_the_rest_are_untouched(primitive
 def test_a_first_step_is_as_long_as_the_rate_and_spares_bands_not_yet_in_use(device):
     scene = random_scene(Gaussian(), device, places=(0.1, 0.9), sh_degree=2)
     after = updated(scene, fresh_state(scene), Adaptive(), random_pulls(scene)["rgb"], sh_degree=1)
-    for name, rate in rates_for(scene).items():
-        wanted = -rate * after["first_moments"][name].sign()
+    rates = rates_for(scene)
+    for name, first in after["first_moments"].items():
+        wanted = -rates[name] * first.sign()
         # The bias correction 1 - 0.999 keeps only four digits of float32.
         torch.testing.assert_close(after["splats"][name] - scene.fields[name], wanted, rtol=5e-4, atol=0)
-    assert after["first_moments"]["sh_rest"].any(dim=0).tolist() == [True] * 9 + [False] * 15
+    moves = (after["splats"]["sh_rest"] - scene.fields["sh_rest"]).view(len(scene), -1, 3)
+    band_lengths = rates["sh_rest"] * after["first_moments"]["sh_dc"].sign().abs()
+    torch.testing.assert_close(moves[:, :3].square().mean(dim=1).sqrt(), band_lengths, rtol=5e-4, atol=0)
+    assert not moves[:, 3:].any()
 
 
 def faint_scene(device: torch.device, count: int) -> Scene:

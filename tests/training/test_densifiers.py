@@ -1,0 +1,175 @@
+"""Who dies and who is born, on populations made for the purpose."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from torch import Tensor
+
+from impasto.primitives import FourierSurfel, Gaussian, Primitive
+from impasto.rendering import render
+from impasto.training.clock import Clock
+from impasto.training.densify.adaptive import Adaptive
+from impasto.training.densify.mcmc import MarkovChain
+from impasto.training.densify.planar import PlanarChain
+from impasto.training.population import Children, Population
+from tests.scenes import random_scene
+
+COUNT = 60
+ROWS = torch.arange(COUNT)
+CLOCK = Clock(step=600, steps=1000, views=20, seed=0)  # fully grown, and between epochs
+
+both_chains = pytest.mark.parametrize(
+    ("primitive", "chain"), [(Gaussian(), MarkovChain()), (FourierSurfel(), PlanarChain())], ids=["mcmc", "planar"]
+)
+
+
+def population_of(primitive: Primitive, **fields: Tensor) -> Population:
+    """Each splat's red is its number, which its descendants inherit."""
+    scene = random_scene(primitive, torch.device("cpu"), count=COUNT, opacity_logits=(0, 2))
+    return Population.of(scene.with_fields(sh_dc=column(ROWS).expand(-1, 3), **fields).model().splats)
+
+
+def column(values: Tensor) -> Tensor:
+    return values.float()[:, None]
+
+
+def numbers(population: Population) -> Tensor:
+    return population.splats["sh_dc"][:, 0].long()
+
+
+def descendants(population: Population) -> list[int]:
+    return numbers(population).bincount(minlength=COUNT).tolist()
+
+
+def tally(population: Population, **by_number: Tensor) -> None:
+    for name, values in by_number.items():
+        population.tallies.write(name, torch.arange(len(population)), column(values)[numbers(population)])
+
+
+def test_survivors_keep_their_state_and_children_start_afresh():
+    population = population_of(Gaussian())
+    tally(population, views=ROWS + 1)
+    population.first_moments.write("sh_dc", ROWS, population.splats["sh_dc"] + 1)
+    population.renew(ROWS[10:], Children(ROWS[5:15], {"opacity_logits": torch.full((10, 1), -9.0)}))
+
+    is_child = population.splats["opacity_logits"][:, 0] == -9
+    assert (len(population), is_child.sum()) == (COUNT, 10)
+    for state in population.tallies["views"], population.first_moments["sh_dc"]:
+        assert torch.equal(state[:, 0].long(), (numbers(population) + 1) * ~is_child)
+
+
+@both_chains
+def test_a_chain_gives_the_places_of_the_faint_to_the_living(primitive, chain):
+    population = population_of(primitive, opacity_logits=column(torch.where(ROWS < 10, -8, 1)))
+    chain.round(population, primitive, CLOCK, budget=COUNT + 5)
+    assert len(population) == COUNT + 5
+    assert descendants(population)[:10] == [0] * 10
+    assert min(descendants(population)[10:]) == 1
+
+
+@both_chains
+def test_a_chain_prefers_parents_where_the_images_are_wrong(primitive, chain):
+    population = population_of(primitive)
+    tally(population, absolute_gradient=ROWS < 10)
+    chain.round(population, primitive, CLOCK, budget=COUNT + 8)
+    assert descendants(population)[10:] == [1] * (COUNT - 10)
+    assert not population.tallies["absolute_gradient"].any()
+
+
+@both_chains
+def test_unscattered_copies_draw_nearly_what_their_parents_drew(primitive, chain):
+    scene = random_scene(primitive, torch.device("cpu"), count=COUNT, sizes=(2, 5), opacity_logits=(-2, 0))
+    population = Population.of(scene.model().splats)
+    replace(chain, clone_noise=0.0).round(population, primitive, CLOCK, budget=2 * COUNT)
+    before, after = (
+        render(model, scene.camera).rgb for model in (scene.model(), replace(scene.model(), splats=population.splats))
+    )
+    assert len(population) == 2 * COUNT
+    assert (after - before).norm() < 0.05 * before.norm()
+
+
+@both_chains
+def test_a_chain_grows_steadily_and_reaches_its_budget_on_time(primitive, chain):
+    population, counts = population_of(primitive), []
+    for step in range(100, 700, 100):
+        replace(chain, every=100, grown_by=0.5).round(population, primitive, replace(CLOCK, step=step), budget=200)
+        counts.append(len(population))
+    assert counts == pytest.approx([COUNT * (200 / COUNT) ** min(n / 5, 1) for n in range(1, 7)], abs=1)
+
+
+@pytest.mark.parametrize(
+    ("primitive", "densifier"),
+    [(Gaussian(), MarkovChain()), (FourierSurfel(), PlanarChain()), (Gaussian(), Adaptive())],
+)
+def test_a_round_never_leaves_nothing(primitive, densifier):
+    population = population_of(primitive, opacity_logits=torch.full((COUNT, 1), -20.0))
+    densifier.round(population, primitive, CLOCK, budget=COUNT)
+    assert len(population) == COUNT
+
+
+def test_surfels_die_after_a_whole_epoch_of_being_weak_or_seen_once():
+    population, chain = population_of(FourierSurfel()), PlanarChain(every=CLOCK.views)
+    for epoch, deaths in ((30, 0), (31, 20)):  # none was on trial in the first
+        tally(population, strong_pixels=ROWS >= 10, views_drawn=torch.where((ROWS >= 10) & (ROWS < 20), 1, 2))
+        chain.after_step(population, FourierSurfel(), replace(CLOCK, step=epoch * CLOCK.views), budget=COUNT)
+        assert [count == 0 for count in descendants(population)] == (deaths > ROWS).tolist()
+
+
+def test_surfel_parents_are_drawn_by_opacity_and_by_sharpness_in_turn():
+    opaque = ROWS < COUNT // 2
+    fields = {"opacity_logits": column(torch.where(opaque, 5, -3)), "log_sigmas": column(torch.where(opaque, 2, -4))}
+    births_to_the_opaque = []
+    for step in (600, 700):
+        population = population_of(FourierSurfel(), **fields)
+        PlanarChain(every=100).round(population, FourierSurfel(), replace(CLOCK, step=step), budget=COUNT + 10)
+        births_to_the_opaque.append(sum(descendants(population)[: COUNT // 2]) - COUNT // 2)
+    assert births_to_the_opaque[0] >= 8 and births_to_the_opaque[1] <= 2
+
+
+def test_clone_noise_moves_one_child_within_the_plane():
+    quats = torch.tensor([1.0, 1, 0, 0]).expand(COUNT, 4)  # the normal is along y
+    population = population_of(FourierSurfel(), quats=quats)
+    parents = population.splats["means"][numbers(population).argsort()]
+    PlanarChain().round(population, FourierSurfel(), CLOCK, budget=2 * COUNT)
+    moves = population.splats["means"] - parents[numbers(population)]
+    assert moves.any(dim=1).sum() == COUNT
+    assert moves[:, 1].abs().max() < 1e-6
+
+
+def adaptive_population() -> Population:
+    """The even ones are large."""
+    population = population_of(Gaussian(), log_scales=column(torch.where(ROWS % 2 == 0, -3, -7)).expand(-1, 3))
+    tally(population, views=torch.full((COUNT,), 2))
+    return population
+
+
+def test_adaptive_control_clones_the_small_and_splits_the_large():
+    population, densifier = adaptive_population(), Adaptive(absolute_gradient=False)
+    tally(population, gradient=densifier.threshold * torch.where(ROWS < 10, 2.1, 1.9))
+    densifier.round(population, Gaussian(), CLOCK, budget=1000)
+    assert descendants(population) == [2] * 10 + [1] * (COUNT - 10)
+    born = numbers(population)
+    wanted = torch.where(born % 2 == 0, -3.0, -7.0).exp() / torch.where((born % 2 == 0) & (born < 10), 1.6, 1)
+    torch.testing.assert_close(population.splats["log_scales"].exp(), column(wanted).expand(-1, 3))
+
+
+def test_the_absolute_gradient_splits_but_does_not_clone():
+    population, densifier = adaptive_population(), Adaptive(absolute_gradient=True)
+    tally(population, absolute_gradient=torch.ones(COUNT))
+    densifier.round(population, Gaussian(), CLOCK, budget=1000)
+    assert descendants(population) == [2, 1] * (COUNT // 2)
+
+
+def test_adaptive_control_spends_a_tight_budget_on_the_most_urgent():
+    population = adaptive_population()
+    tally(population, gradient=ROWS + 1, absolute_gradient=ROWS + 1)
+    Adaptive(absolute_gradient=False).round(population, Gaussian(), CLOCK, budget=COUNT + 4)
+    assert descendants(population) == [1] * (COUNT - 4) + [2] * 4
+
+
+@pytest.mark.parametrize(("step", "resets"), [(299, False), (300, True), (600, False)])
+def test_opacities_are_reset_on_schedule_while_densifying(step, resets):
+    population = adaptive_population()
+    Adaptive(reset_every=300, stop=0.5).after_step(population, Gaussian(), replace(CLOCK, step=step), budget=COUNT)
+    assert (population.splats["opacity_logits"].sigmoid().max() <= 0.0101) == resets

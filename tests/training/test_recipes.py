@@ -1,0 +1,105 @@
+"""Settings, schedules, and that each method learns."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import impasto
+from impasto.demo import write_scene
+from impasto.errors import ImpastoError
+from impasto.training.clock import Clock
+from impasto.training.recipes import METHODS, make_recipe
+
+CPU = torch.device("cpu")
+every_method = pytest.mark.parametrize("method", METHODS)
+
+
+@pytest.fixture(scope="module")
+def capture(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scene")
+    write_scene(folder, views=24, width=64, height=48)
+    return impasto.load_capture(folder, test_every=8)
+
+
+def score(capture, method="mcmc", steps=300):
+    model = impasto.train(capture, method=method, steps=steps, budget=6000, device=CPU)
+    return impasto.evaluate(model, capture).psnr
+
+
+@every_method
+def test_a_method_learns_views_that_it_never_saw(method, capture):
+    assert score(capture, method) > max(score(capture, method, steps=1) + 5, 24)
+
+
+def test_a_capture_without_points_learns_too(capture):
+    assert score(replace(capture, points=capture.points[:0], point_colours=capture.point_colours[:0])) > 22
+
+
+def test_the_units_and_the_origin_of_the_world_do_not_matter(capture):
+    def moved(points):
+        return 1000 * points + 1e7
+
+    def seen_from_afar(views):
+        return tuple(replace(view, camera=view.camera.moved_to(moved(view.camera.position))) for view in views)
+
+    far = replace(
+        capture, train=seen_from_afar(capture.train), test=seen_from_afar(capture.test), points=moved(capture.points)
+    )
+    assert score(far) == pytest.approx(score(capture), abs=0.5)
+
+
+@every_method
+def test_recorded_settings_make_the_same_recipe(method, capture):
+    recipe = make_recipe(method, capture, CPU, {"steps": "1234", "primitive.antialias": "True", "background": "1,0,.5"})
+    assert (recipe.steps, recipe.primitive.antialias, recipe.background) == (1234, True, (1, 0, 0.5))
+    assert make_recipe(method, capture, CPU, recipe.settings()) == recipe
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"rates.mean": 1}, r"no setting 'rates\.mean'.*rates\.means"),
+        ({"steps": "1.5"}, "whole number"),
+        ({"steps": 0}, "steps must be between"),
+        ({"rates.means": "nan"}, "a number"),
+        ({"primitive.antialias": "maybe"}, "true or false"),
+        ({"background": "1,1"}, "3 numbers"),
+        ({"losses.ssim": 2}, "between 0 and 1"),
+    ],
+)
+def test_bad_settings_are_refused_by_name(settings, message, capture):
+    with pytest.raises(ImpastoError, match=message):
+        make_recipe("mcmc", capture, CPU, settings)
+
+
+@every_method
+def test_shorter_runs_take_longer_strides(method, capture):
+    short, long = (make_recipe(method, capture, CPU, {"steps": steps}).rates for steps in (1000, 30_000))
+    assert short.means > long.means and short.sh_dc > long.sh_dc
+    assert long == type(long)()
+
+
+@pytest.mark.parametrize("steps", [100, 30_000])
+def test_a_run_of_any_length_passes_through_every_stage(steps, capture):
+    recipe = make_recipe("fourier", capture, CPU, {"steps": steps, "first_reduction": 3})
+    clocks = [Clock(step, steps, views=20, seed=0) for step in range(steps)]
+
+    def stages(of):
+        return list(dict.fromkeys(map(of, clocks)))
+
+    assert stages(lambda clock: recipe.sh_degree_at(clock.progress)) == [0, 1, 2, 3]
+    assert stages(lambda clock: recipe.reduction_at(clock.progress)) == [3, 2, 1]
+    assert stages(lambda clock: recipe.primitive_at(clock).frequencies) == [1, 6]
+    assert stages(lambda clock: recipe.rates_at(clock.progress)["phases"] > 0) == [False, True]
+    assert stages(lambda clock: recipe.primitive_at(clock).margin) == [0, recipe.margin]
+    assert stages(lambda clock: recipe.losses.geometry_weights(clock)[0] > 0) == [False, True]
+    shares = [recipe.share_done(step) for step in range(0, steps + 1, steps // 100)]
+    assert (shares[0], shares[-1]) == (0, 1) and (np.diff(shares) > 0).all()
+
+
+def test_each_epoch_shows_every_view_once_in_a_new_order():
+    views = [Clock(step, 100, views=10, seed=3).view() for step in range(20)]
+    assert sorted(views[:10]) == sorted(views[10:]) == list(range(10))
+    assert views[:10] != views[10:]
