@@ -51,7 +51,7 @@ class Comparison:
 
     def means(self) -> Tensor:
         """[2]: the mean absolute error, and the mean SSIM."""
-        return self._sums.view(self._tasks, 2, -1).double().sum((0, 2)) / self._values
+        return self._sums.view(self._tasks, 2, -1).double().sum((0, 2)).div(self._values)
 
     def write_gradient(self, ssim_weight: float, d_image: Canvas) -> None:
         """Of (1 - ssim_weight) L1 + ssim_weight (1 - SSIM)."""

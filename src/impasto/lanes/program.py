@@ -30,7 +30,7 @@ class Program:
         target = target_for(tensors[0].device)
         if not all(tensor.is_contiguous() and tensor.device == tensors[0].device for tensor in tensors):
             raise ValueError(f"{self._function.__name__} needs contiguous tensors on one device")
-        key = (target, *(getattr(leaf, "dtype", type(leaf)) for leaf in flat), *choices.items())
+        key: Hashable = (target, *(getattr(leaf, "dtype", type(leaf)) for leaf in flat), *choices.items())
         if key not in self._kernels:
             self._kernels[key] = target.build(self._trace(target, arguments, choices))
         if tasks:

@@ -36,7 +36,7 @@ class Outline(NamedTuple):
             # cos(n theta) = T_n(cos theta), and sin(n theta) = sin theta T_n'(cos theta) / n.
             wave = 2 * Chebyshev.basis(n).convert(kind=Polynomial)
             for shares, series, amount in ((even, wave, by_cos), (odd, wave.deriv() / n, by_sin)):
-                for share, factor in zip(shares, series.coef.tolist(), strict=False):
+                for share, factor in zip(shares, series.coef.real.tolist(), strict=False):
                     share.append(factor * amount)
         return cls([total(shares) for shares in even], [total(shares) for shares in odd])
 

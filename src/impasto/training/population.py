@@ -79,7 +79,7 @@ class Population:
 
         rows = sources[order]
         self.splats = self.splats.take(rows)
-        brood_places = places.split([len(survivors), *(len(brood.parents) for brood in broods)])[1:]
+        brood_places = torch.split(places, [len(survivors), *(len(brood.parents) for brood in broods)])[1:]
         for brood, born in zip(broods, brood_places, strict=True):
             for name, values in brood.changes.items():
                 self.splats.write(name, born, values)

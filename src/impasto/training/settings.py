@@ -13,7 +13,7 @@ Part = TypeVar("Part")
 
 
 def flatten(part: Any, prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for field in fields(part):
         value, key = getattr(part, field.name), prefix + field.name
         flat |= flatten(value, f"{key}.") if is_dataclass(value) else {key: value}
@@ -26,7 +26,8 @@ def override(part: Part, settings: Mapping[str, object]) -> Part:
     for key in settings.keys() - current.keys():
         close = difflib.get_close_matches(key, current, cutoff=0.5) or current
         raise ImpastoError(f"There is no setting '{key}'. Try one of: {', '.join(close)}.")
-    return _rebuilt(part, {key: _like(current[key], value, key) for key, value in settings.items()}, "")
+    changed: Part = _rebuilt(part, {key: _like(current[key], value, key) for key, value in settings.items()}, "")
+    return changed
 
 
 def _rebuilt(part: Any, values: dict[str, Any], prefix: str) -> Any:

@@ -28,7 +28,7 @@ EPSILON = 1e-15
 
 class _Step(NamedTuple):
     rates: tuple[Number, ...]  # one a field
-    count: Number
+    population: Number
     noise_key: Number
 
 
@@ -66,10 +66,10 @@ def _update(
         updates = tallies.load("updates") + 1.0
         first_bias, second_bias = (1.0 - exp2(updates * math.log2(beta)) for beta in BETAS)
 
-        penalty = densifier.penalty(splat) / step.count
+        penalty = densifier.penalty(splat) / step.population
         d_penalty = spec.used.split(gradients([(penalty, 1.0)], spec.used.join(splat)))
         drift = {"means": densifier.drift(splat, normal(step.noise_key, row_index(task), 3))}
-        gains = {}
+        gains: dict[tuple[str, int], Value] = {}
         for (name, size), rate in zip(spec.used.sizes, step.rates, strict=True):
             for index in range(size):
                 gradient = pulled.gradient[name][index] + d_penalty[name][index]

@@ -23,7 +23,7 @@ class Relocating(Densifier):
     grown_by: float = 0.5  # of the run
     min_opacity: float = 0.005
     opacity_penalty: float = 0.01
-    clone_noise: float = 0.3  # how far copies scatter, as a share of their parent's extents
+    clone_noise: float = 0.5  # how far copies scatter, as a share of their parent's extents
     error_power: float = 1.0  # a parent's chance is multiplied by its absolute gradient to this power; published as 0
 
     @property
