@@ -15,7 +15,7 @@ def compare_with_references(device: torch.device) -> None:
     test_contract.test_all_outputs_together(Gaussian, device)
     test_geometry_losses.test_gradients_reach_the_fields({"normal", "depth", "distortion"}, device)
     test_photometric.test_sizes_at_the_edges_of_strips_and_bands((1, 1), device)
-    test_photos.test_a_reduced_photo_holds_the_means_of_whole_squares(2, device)
+    test_photos.test_a_reduced_photo_holds_the_means_of_whole_squares(2, 4, device)
     test_table.test_take_gathers_rows_and_gives_zeros_for_minus_one([-1, 5, -1], device)
     test_update.test_splats_in_view_take_a_step_of_adam_and_the_rest_are_untouched(
         Gaussian(), Adaptive(absolute_gradient=True), device

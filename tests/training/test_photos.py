@@ -7,16 +7,18 @@ import torch
 
 from impasto.training.clock import Clock
 from impasto.training.photos import Photos
+from tests.raster.agreement import BACKGROUND
 from tests.raster.workspaces import FencedWorkspace
 
 
-@pytest.mark.parametrize("reduction", [2, 3, 4])
-def test_a_reduced_photo_holds_the_means_of_whole_squares(reduction, device):
-    photo = torch.randint(256, (9, 135, 3), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
-    view, workspace = SimpleNamespace(rgb=lambda background: photo.numpy()), FencedWorkspace(device)
-    small = Photos([view], (0.0, 0.0, 0.0), workspace).next(Clock(step=0, steps=1, views=1, seed=0), reduction)
+@pytest.mark.parametrize(("reduction", "channels"), [(2, 3), (3, 4), (4, 3), (1, 4)])
+def test_a_reduced_photo_holds_the_means_of_whole_squares(reduction, channels, device):
+    photo = torch.randint(256, (9, 135, channels), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
+    view, workspace = SimpleNamespace(load=photo.numpy), FencedWorkspace(device)
+    small = Photos([view], workspace).next(Clock(step=0, steps=1, views=1, seed=0), reduction, BACKGROUND)
 
-    wanted = torch.nn.functional.avg_pool2d(photo.double().permute(2, 0, 1) / 255, reduction).permute(1, 2, 0)
+    blended = torch.tensor(BACKGROUND).lerp(photo[..., :3] / 255, photo[..., 3:] / 255 if channels == 4 else 1.0)
+    wanted = torch.nn.functional.avg_pool2d(blended.double().permute(2, 0, 1), reduction).permute(1, 2, 0)
     torch.testing.assert_close(small.pixels(range(3)).cpu(), wanted.float())
     assert small.data.count_nonzero() == wanted.count_nonzero(), "the border must stay zero"
     assert workspace.breached() == []

@@ -1,5 +1,6 @@
-"""The training photos: decoded when first needed, kept as bytes, and reduced for the coarse steps."""
+"""The training photos: decoded when first needed, kept as bytes, and made ready for each step."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -19,23 +20,24 @@ _AHEAD_PER_THREAD = 8
 
 
 class Photos:
-    def __init__(self, views: Sequence[View], background: Colour, workspace: Workspace) -> None:
-        self._views, self._background, self._workspace = views, background, workspace
+    def __init__(self, views: Sequence[View], workspace: Workspace) -> None:
+        self._views, self._workspace = views, workspace
         self._decoded: dict[int, Canvas] = {}
         self._bytes = 0
 
-    def next(self, clock: Clock, reduction: int) -> Canvas:
-        """The next step's photo, with each square of `reduction` pixels a side averaged."""
+    def next(self, clock: Clock, reduction: int, background: Colour) -> Canvas:
+        """The next step's photo over the background, with each square of `reduction` pixels a side averaged."""
         if clock.view() not in self._decoded:
             self._decode_ahead(clock)
         photo = self._decoded[clock.view()]
         if self._bytes > _KEPT_BYTES[self._workspace.device.type]:
             self._bytes -= self._decoded.pop(clock.view()).data.nbytes
-        if reduction == 1:
+        has_alpha = len(photo.data) == 4
+        if reduction == 1 and not has_alpha:
             return photo
         small = self._workspace.canvas("photo", 3, photo.width // reduction, photo.height // reduction)
         tasks = small.height * -(-small.width // target_for(self._workspace.device).width)
-        _reduce(tasks, photo, small, reduction=reduction)
+        _reduce(tasks, photo, tuple(map(float, background)), small, reduction=reduction, has_alpha=has_alpha)
         return small
 
     def _decode_ahead(self, clock: Clock) -> None:
@@ -44,7 +46,7 @@ class Photos:
 
         def decode(_thread: int, _threads: int) -> None:
             for index in queue:
-                photo = Canvas.of(torch.from_numpy(self._views[index].rgb(self._background)))
+                photo = Canvas.of(torch.from_numpy(self._views[index].load()))
                 self._decoded[index] = photo._replace(data=photo.data.to(self._workspace.device))
 
         on_every_thread(decode)
@@ -58,11 +60,21 @@ def reduced_camera(camera: Camera, reduction: int) -> Camera:
 
 
 @Program
-def _reduce(task: Value, photo: Canvas, small: Canvas, *, reduction: int) -> None:
+def _reduce(
+    task: Value, photo: Canvas, background: tuple[Value, ...], small: Canvas, *, reduction: int, has_alpha: bool
+) -> None:
     across = (small.width + (lane_count() - 1)) // lane_count()
     left, y = task % across * lane_count(), task // across
-    for channel in range(3):
-        square = [(dx, dy) for dy in range(reduction) for dx in range(reduction)]
-        starts = (photo.at(channel, left * reduction + dx, y * reduction + dy) for dx, dy in square)
-        mean = total(photo.data.load(start, 1, reduction) for start in starts) * (1 / (255 * len(square)))
+
+    def square(channel: int) -> list[Value]:
+        offsets = itertools.product(range(reduction), repeat=2)
+        starts = (photo.at(channel, left * reduction + dx, y * reduction + dy) for dy, dx in offsets)
+        return [photo.data.load(start, None if reduction == 1 else 1, reduction) * (1 / 255) for start in starts]
+
+    alphas = square(3) if has_alpha else None
+    for channel, behind in enumerate(background):
+        values = square(channel)
+        if alphas:
+            values = [behind + alpha * (value - behind) for alpha, value in zip(alphas, values, strict=True)]
+        mean = total(values) * (1 / len(values))
         small.data.store(small.at(channel, left, y), where(left + lane_index() < small.width, mean, 0.0))

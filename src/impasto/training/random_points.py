@@ -11,11 +11,12 @@ from impasto.capture import Capture, View
 from impasto.model import Frame
 
 _VIEWS = 24  # that cast rays, and vote on them
-_VOTERS = 4  # for each ray
+_NEIGHBOURS = 4  # that compare colours; the others may be occluded, so they say only whether they see the point
 _DEPTHS = 32  # tried along each ray
 _NEAREST, _FARTHEST = 0.25, 3.0  # in the model's frame
 _SIDE = 160  # pixels on the long side of the thumbnails that vote
-_UNSEEN_COST = 0.15  # of a voter that does not see the point, in units of colour difference
+# Costs are in units of colour difference, which is at most 1 for each neighbour.
+_UNSEEN_BY_NEIGHBOUR, _UNSEEN_BY_OTHER, _OUTSIDE_SILHOUETTE = 0.15, 0.02, 1.0
 
 
 class _Thumbnail:
@@ -62,9 +63,13 @@ def random_points(
         colour = own.look_up(candidates[:, :1])[0]
 
         costs = 0.02 * torch.rand(rays, _DEPTHS, generator=generator)  # settles ties, as on a plain wall
-        for voter in sorted(thumbnails, key=lambda other: float(other.position.dist(own.position)))[1 : 1 + _VOTERS]:
+        voters = sorted(thumbnails, key=lambda other: float(other.position.dist(own.position)))[1:]
+        for rank, voter in enumerate(voters):
             seen, is_in_picture = voter.look_up(candidates)
-            costs += (seen - colour).abs().mean(dim=0).where(is_in_picture, _UNSEEN_COST)
+            if rank < _NEIGHBOURS:
+                costs += (seen - colour).abs().mean(dim=0).where(is_in_picture, _UNSEEN_BY_NEIGHBOUR)
+            else:
+                costs += (_OUTSIDE_SILHOUETTE * (1 - seen[3])).where(is_in_picture, _UNSEEN_BY_OTHER)
         points.append(candidates[torch.arange(rays), costs.argmin(dim=1)])
         colours.append((colour[:3] / colour[3].clamp(min=1e-3)).squeeze(2).T)
     kept = torch.randperm(rays * len(thumbnails), generator=generator)[:count]

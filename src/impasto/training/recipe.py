@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+import torch
+
 from impasto.errors import ImpastoError
 from impasto.primitives import FourierSurfel, Primitive
 from impasto.raster.drawing import Colour
@@ -20,7 +22,7 @@ MAX_REDUCTION = 4
 class Start:
     opacity: float = 0.4
     size: float = 0.7  # of the distance to the nearest points
-    random_points: int = 50_000  # for a capture that has none
+    random_points: int = 20_000  # for a capture that has none
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Recipe:
     budget: int  # the most primitives
     seed: int = 0
     background: Colour = (0.0, 0.0, 0.0)
+    random_background: bool = False  # for photos with alpha: against one colour, haze of that colour costs nothing
     sh_degree: int = MAX_DEGREE
     sh_every: float = 1 / 30  # of the run, between one band of harmonics and the next
     first_reduction: int = 2  # the first images are this many times smaller...
@@ -73,6 +76,12 @@ class Recipe:
         if progress >= self.full_size_from:
             return 1
         return self.first_reduction - int((self.first_reduction - 1) * progress / self.full_size_from)
+
+    def background_at(self, clock: Clock) -> Colour:
+        if not self.random_background:
+            return self.background
+        red, green, blue = torch.rand(3, generator=clock.generator()).tolist()
+        return red, green, blue
 
     def primitive_at(self, clock: Clock) -> Primitive:
         """The primitive as this step draws it."""

@@ -18,6 +18,7 @@ from impasto.training.recipe import MAX_REDUCTION, FourierRecipe, Losses, Recipe
 from impasto.training.settings import override
 
 _DEFAULTS = {"cpu": {"steps": 7000, "budget": 200_000}, "cuda": {"steps": 30_000, "budget": 1_500_000}}
+_STEPS_TO_RECOVER = 500  # from a reset of the opacities
 _LEAST_REDUCED_SIDE = 300  # pixels; below this a step's cost is that of its splats, so smaller images only lose detail
 
 # A short run has as far to go in fewer steps. These are its rates; the classes' own are those of a long run.
@@ -72,7 +73,7 @@ def _mcmc(steps: int, **common: Any) -> Recipe:
 
 
 def _3dgs(steps: int, **common: Any) -> Recipe:
-    densifier = Adaptive(every=_steps_between_rounds(steps))
+    densifier = Adaptive(every=_steps_between_rounds(steps), reset_every=max(steps // 10, _STEPS_TO_RECOVER))
     return _Adaptive(Gaussian(), densifier, _rates(GaussianRates, steps), Losses(), Start(), steps, **common)
 
 
@@ -86,6 +87,7 @@ def make_recipe(method: str, capture: Capture, device: torch.device, settings: M
     side = min(max(view.camera.width, view.camera.height) for view in capture.train)
     common = _DEFAULTS[device.type] | {
         "background": (1.0,) * 3 if capture.has_alpha else (0.0,) * 3,
+        "random_background": capture.has_alpha,
         "first_reduction": min(max(side // _LEAST_REDUCED_SIDE, 1), MAX_REDUCTION),
     }
     steps = override(METHODS[method](**common), settings).steps  # other defaults follow from it

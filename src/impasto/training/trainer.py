@@ -30,7 +30,7 @@ class Trainer:
     ) -> None:
         self.capture, self.recipe, self.frame = capture, recipe, frame_of(capture)
         self.workspace = Workspace(device)
-        self.photos = Photos(capture.train, recipe.background, self.workspace)
+        self.photos = Photos(capture.train, self.workspace)
         self.cameras = [self.frame.own_camera(view.camera) for view in capture.train]
         self.clock = Clock(int(state["step"]) if state else 0, recipe.steps, len(capture.train), recipe.seed)
         self.population = (
@@ -43,8 +43,9 @@ class Trainer:
     def advance(self) -> None:
         """One step, on one view."""
         recipe, clock, population = self.recipe, self.clock, self.population
-        reduction = recipe.reduction_at(clock.progress)
-        photo, camera = self.photos.next(clock, reduction), reduced_camera(self.cameras[clock.view()], reduction)
+        reduction, background = recipe.reduction_at(clock.progress), recipe.background_at(clock)
+        photo = self.photos.next(clock, reduction, background)
+        camera = reduced_camera(self.cameras[clock.view()], reduction)
 
         normal_weight, distortion_weight = recipe.losses.geometry_weights(clock)
         outputs = {
@@ -54,7 +55,7 @@ class Trainer:
         }
         sh_degree, probes = recipe.sh_degree_at(clock.progress), recipe.densifier.probes
         spec = Spec(recipe.primitive_at(clock), population.splats.layout, sh_degree, frozenset(outputs), probes)
-        drawing = Drawing(population.splats, camera, recipe.background, spec, self.workspace)
+        drawing = Drawing(population.splats, camera, background, spec, self.workspace)
 
         d_canvas = self.workspace.canvas("d_image", spec.planes.size, camera.width, camera.height)
         self._comparison = Comparison(drawing.canvas, photo, self.workspace)

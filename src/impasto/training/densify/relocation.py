@@ -24,6 +24,8 @@ class Relocating(Densifier):
     min_opacity: float = 0.005
     opacity_penalty: float = 0.01
     clone_noise: float = 0.5  # how far copies scatter, as a share of their parent's extents
+    clone_shrink: float = 1.0
+    size_penalty: float = 0.0
     error_power: float = 1.0  # a parent's chance is multiplied by its absolute gradient to this power; published as 0
 
     @property
@@ -55,3 +57,9 @@ def shared_among(copies: Tensor, primitive: Primitive, parents: dict[str, Tensor
     weights = -((copies - powers + 1) / powers * -shared).cumprod(dim=1) / opacity
     factors = primitive.shrinkage(parents, powers, weights).float()
     return primitive.scaled(parents, factors) | {"opacity_logits": shared.logit().float()}
+
+
+def tightened(primitive: Primitive, shared: dict[str, Tensor], parents: dict[str, Tensor], factor: float) -> dict[str, Tensor]:
+    opacity = shared["opacity_logits"].sigmoid() / factor**2
+    logits = torch.minimum(opacity.clamp(max=0.999).logit(), parents["opacity_logits"])
+    return primitive.scaled(shared, torch.full_like(logits, factor)) | {"opacity_logits": logits}
