@@ -1,6 +1,6 @@
 """The CPU target: compiles LLVM vectors with Numba's code generator, and runs them on every core."""
 
-import ctypes
+import os
 import struct
 from collections.abc import Sequence
 from functools import cache
@@ -13,10 +13,7 @@ from impasto.lanes.cache import cached_binary
 from impasto.lanes.graph import Graph
 from impasto.lanes.llvm_text import Host, write_module
 from impasto.lanes.target import Kernel
-from impasto.lanes.threads import on_every_thread, thread_count
-
-_CLAIMS_PER_THREAD = 128  # enough to even out the load, few enough that claiming costs nothing
-_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+from impasto.lanes.threads import CREW_MODULE, Crew, thread_count
 
 
 @cache
@@ -27,30 +24,41 @@ def host() -> Host:
 
 
 def build(graph: Graph) -> Kernel:
-    return _Kernel(graph, host())
+    (address,) = _load(graph.name, write_module(graph, host()), "kernel")
+    packer = struct.Struct("".join("d" if value.kind == "float" else "q" for value in graph.arguments[1:]))
+
+    def kernel(tasks: int, arguments: Sequence[torch.Tensor | float]) -> None:
+        packed = packer.pack(*[a if isinstance(a, int | float) else a.data_ptr() for a in arguments])
+        _crew(os.getpid(), thread_count()).run(address, packed, tasks)
+
+    return kernel
 
 
-class _Kernel:
-    def __init__(self, graph: Graph, host: Host) -> None:
-        machine = llvm.Target.from_triple(host.triple).create_target_machine(host.cpu, host.features, jit=True)
-        code = _object_code(graph.name, write_module(graph, host), host, machine)
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)  # owns the code's memory
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        self._engine.finalize_object()
-        self._function = _SIGNATURE(self._engine.get_function_address("kernel"))
-        self._packer = struct.Struct("".join("d" if value.kind == "float" else "q" for value in graph.arguments[1:]))
+@cache
+def _crew(process: int, size: int) -> Crew:
+    # Keyed by process, because a forked child inherits a crew but not its threads.
+    return Crew(size, *_load("crew", CREW_MODULE, "lead", "help"))
 
-    def __call__(self, tasks: int, arguments: Sequence[torch.Tensor | float]) -> None:
-        packed = self._packer.pack(*(a.data_ptr() if isinstance(a, torch.Tensor) else a for a in arguments))
-        next_task = ctypes.byref(ctypes.c_int64(0))
-        claim = max(1, tasks // (_CLAIMS_PER_THREAD * thread_count()))
-        on_every_thread(lambda _index, _count: self._function(packed, next_task, tasks, claim))
+
+def _load(name: str, text: str, *functions: str) -> list[int]:
+    """Put a module's machine code in memory for good, and give the addresses of some of its functions."""
+    machine = _machine(host())
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(_object_code(name, text, host(), machine)))
+    engine.finalize_object()
+    addresses = [engine.get_function_address(function) for function in functions]
+    engine.detach()  # or it would free the code at exit, under a helper thread that is still in it
+    return addresses
+
+
+def _machine(host: Host) -> llvm.TargetMachine:
+    return llvm.Target.from_triple(host.triple).create_target_machine(host.cpu, host.features, jit=True)
 
 
 def _object_code(name: str, text: str, host: Host, machine: llvm.TargetMachine) -> bytes:
     def compile_() -> bytes:
         module = llvm.parse_assembly(text)
-        module.data_layout = str(machine.target_data)
+        module.triple, module.data_layout = host.triple, str(machine.target_data)
         module.verify()
         options = llvm.create_pipeline_tuning_options(speed_level=2)
         options.loop_vectorization = options.loop_unrolling = False

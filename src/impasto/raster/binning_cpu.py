@@ -4,208 +4,227 @@ Every slot has a gradient row to itself, so no sum needs an atomic or depends on
 A primitive's first slot has the primitive's own row; its other slots have spare rows, which `fold` adds in.
 """
 
-import numba
-import numpy as np
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from impasto.lanes import (
     CPU,
     Buffer,
+    Number,
     Program,
     Value,
+    Variable,
+    any_lane,
     clamp,
+    equal,
     floor,
     lane_count,
     lane_index,
+    loop,
+    maximum,
+    minimum,
     row_size,
     span,
     spread,
     to_int,
+    when,
     where,
 )
-from impasto.lanes.threads import on_every_thread
 from impasto.primitives.base import Ellipse
 from impasto.raster.bins import LOOKAHEAD, Bins, Tiling, band_extent, require_room_for
 from impasto.raster.spec import BOUNDS
 from impasto.raster.workspace import Workspace
-from impasto.table import BLOCK, gather
+from impasto.table import BLOCK, Rows, gather
 
 _TILING = Tiling.of(CPU)
 _BIN = _TILING.bin_width
-_CHUNKS = 64  # of the primitives, each counted and placed by one thread
+_CHUNKS = 128  # of the primitives, each counted and placed by one task
 _DIGIT = 9  # bits sorted in one pass
+_BOX = 4 * BLOCK  # integers that a chunk's task has to itself, to pass a block's boxes from lanes to a loop
+_AHEAD = 16  # spare rows between a prefetch and its use
 
-Floats, Ints, Keys = NDArray[np.float32], NDArray[np.int32], NDArray[np.int64]
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+
+class _Chunks(NamedTuple):
+    """The projected primitives, and what the task of each chunk of them keeps."""
+
+    bounds: Any
+    blocks: Any  # how many
+    width: Any
+    height: Any
+    across: Any
+    bins: Any  # how many
+    boxes: Any  # int32 [_CHUNKS, _BOX]
+    cursors: Any  # int32 [_CHUNKS, row_size(bins)]: a chunk's count of slots in each bin, and then its next slot there
+    spare_starts: Any  # int64 [_CHUNKS + 1]: a chunk's count of spare rows, and then its first
+
+    def cursor(self, chunk: Number, bin_: Number) -> Value:
+        index: Value = (self.bins + (BLOCK - 1)) // BLOCK * BLOCK * chunk + bin_
+        return index
 
 
 class Binning:
     def __init__(self, bounds: Tensor, width: int, height: int, workspace: Workspace) -> None:
-        across, down = _TILING.grid(width, height)
-        table = bounds.numpy().reshape(-1, BOUNDS.size, BLOCK)
-        self._own_rows = len(table) * BLOCK
+        def integers(name: str, size: int) -> Tensor:
+            return workspace.buffer(name, size, torch.int32)
 
-        boxes = workspace.buffer("boxes", self._own_rows * 4, torch.int32).numpy().reshape(-1, 4)
-        cursors = np.zeros((_CHUNKS, across * down), np.int32)
-        seen = np.zeros(_CHUNKS, np.int32)
-        on_every_thread(lambda *thread: _count(*thread, table, width, height, across, boxes, seen, cursors))
-        starts, spare_starts = _accumulate(cursors, seen)
-        slots, spares = int(starts[-1]), int(spare_starts[-1])
+        across, down = _TILING.grid(width, height)
+        bins, self._own_rows = across * down, len(bounds) // BOUNDS.size
+        boxes, cursors = integers("boxes", _CHUNKS * _BOX), integers("cursors", _CHUNKS * row_size(bins))
+        starts = workspace.buffer("starts", bins + 1, torch.int64)
+        self._spare_starts = workspace.buffer("spare_starts", _CHUNKS + 1, torch.int64)
+        grid = width, height, across, bins
+        chunks = _Chunks(bounds, self._own_rows // BLOCK, *grid, boxes, cursors, self._spare_starts)
+        _count(_CHUNKS, chunks)
+        _accumulate(1, chunks, starts)
+        slots, spares = int(starts[-1]), int(self._spare_starts[-1])
         require_room_for(slots)
 
-        keys = workspace.buffer("keys", slots, torch.int64).numpy()
-        self._spare_starts = torch.from_numpy(spare_starts)
-        self._spare_owners = workspace.buffer("spare_owners", spares, torch.int32)
-        spare_owners = self._spare_owners.numpy()
-        on_every_thread(lambda *thread: _place(*thread, across, boxes, seen, cursors, spare_starts, keys, spare_owners))
+        keys = workspace.buffer("keys", 2 * slots, torch.int64)  # two halves, for the sort to go back and forth
+        self._spare_owners = integers("spare_owners", spares + _AHEAD)
+        _place(_CHUNKS, chunks, bounds.view(torch.int32), keys, self._spare_owners)
 
         room = slots + max(LOOKAHEAD, CPU.width)
-        owners, rows = (workspace.buffer(name, room, torch.int32) for name in ("owners", "rows"))
-        owners[slots:] = 0
-        lists = owners.numpy(), rows.numpy()
-        on_every_thread(lambda *thread: _sort(*thread, starts, keys, self._own_rows, spare_owners, *lists))
-
-        masks, stops = (
-            workspace.buffer("masks", room, torch.int64),
-            workspace.buffer("stops", across * down, torch.int32),
-        )
-        self.bins = Bins(across, torch.from_numpy(starts), stops, owners, rows, masks)
+        owners, masks = integers("owners", room), workspace.buffer("masks", room, torch.int64)
+        owners[slots:].zero_()
+        self.bins = Bins(across, starts, integers("stops", bins), owners, integers("rows", room), masks)
         self.gradient_rows = self._own_rows + spares
-        _mask_tiles(across * down, bounds, self.bins._replace(masks=masks.view(torch.int32)))
+        sorting = keys, slots, integers("digits", bins << _DIGIT), self._own_rows, self._spare_owners
+        _order(bins, bounds, self.bins._replace(masks=masks.view(torch.int32)), *sorting)
 
     def fold(self, record_gradients: Tensor, size: int) -> None:
         """Add the spare rows to their primitives' own, and clear them."""
         _fold(_CHUNKS, record_gradients, self._own_rows, self._spare_starts, self._spare_owners, size=row_size(size))
 
 
-@_compiled
-def _first_block(chunk: int, blocks: int) -> int:
-    return chunk * blocks // _CHUNKS
+def _slots_of(chunk: Value, chunks: _Chunks) -> Iterator[tuple[Value, Value, Value]]:
+    """For each slot of a chunk: its primitive, its bin, and whether it is the primitive's first."""
 
+    def bin_range(centre: Value, half: Value, size: Value) -> tuple[Value, Value]:
+        first, last = (to_int(clamp(edge, 0.0, size - 1)) // _BIN for edge in (centre - half, centre + half))
+        return first, last - first + 1
 
-@_compiled
-def _bin_range(centre: float, half: float, size: int) -> int:
-    """The first bin, and in the upper half the one after the last, along one axis."""
-    first, last = int(min(max(centre - half, 0.0), size - 1)), int(min(max(centre + half, 0.0), size - 1))
-    return first // _BIN | (last // _BIN + 1) << 16
-
-
-@_compiled
-def _count(
-    thread: int,
-    threads: int,
-    bounds: Floats,
-    width: int,
-    height: int,
-    across: int,
-    boxes: Ints,
-    seen: Ints,
-    counts: Ints,
-) -> None:
-    """List each chunk's visible primitives as (index, depth, bins across, bins down), and count its slots by bin."""
-    depth_bits = bounds.view(np.int32)
-    for chunk in range(thread, _CHUNKS, threads):
-        first = at = _first_block(chunk, len(bounds)) * BLOCK
-        for index in range(first, _first_block(chunk + 1, len(bounds)) * BLOCK):
-            boxes[at, 0], boxes[at, 1] = index, depth_bits[index // BLOCK, 5, index % BLOCK]
-            at += boxes[at, 1] > 0
-        seen[chunk] = at - first
-        for box in boxes[first:at]:
-            x, y, half_width, half_height = bounds[box[0] // BLOCK, :4, box[0] % BLOCK]
-            box[2], box[3] = _bin_range(x, half_width, width), _bin_range(y, half_height, height)
-            for row in range(box[3] & 0xFFFF, box[3] >> 16):
-                for column in range(box[2] & 0xFFFF, box[2] >> 16):
-                    counts[chunk, row * across + column] += 1
-
-
-@_compiled
-def _accumulate(counts: Ints, seen: Ints) -> tuple[Keys, Keys]:
-    """Turn counts into each chunk's first slot in each bin. Returns the first slots of bins and spares of chunks."""
-    spare_starts = np.zeros(_CHUNKS + 1, np.int64)
-    spare_starts[1:] = np.cumsum(counts.sum(axis=1) - seen)
-    starts, slot = np.zeros(counts.shape[1] + 1, np.int64), 0
-    for bin_ in range(counts.shape[1]):
-        for chunk in range(_CHUNKS):
-            counts[chunk, bin_], slot = slot, slot + counts[chunk, bin_]
-        starts[bin_ + 1] = slot
-    return starts, spare_starts
-
-
-@_compiled
-def _place(
-    thread: int,
-    threads: int,
-    across: int,
-    boxes: Ints,
-    seen: Ints,
-    cursors: Ints,
-    spare_starts: Keys,
-    keys: Keys,
-    spare_owners: Ints,
-) -> None:
-    """Give every slot the key (depth, gradient row)."""
-    for chunk in range(thread, _CHUNKS, threads):
-        first, spare = _first_block(chunk, len(boxes) // BLOCK) * BLOCK, spare_starts[chunk]
-        for box in boxes[first : first + seen[chunk]]:
-            depth, is_first = np.int64(box[1]) << 32, True
-            for row in range(box[3] & 0xFFFF, box[3] >> 16):
-                for column in range(box[2] & 0xFFFF, box[2] >> 16):
-                    slot = cursors[chunk, row * across + column]
-                    cursors[chunk, row * across + column] = slot + 1
-                    if is_first:
-                        keys[slot], is_first = depth | box[0], False
-                    else:
-                        keys[slot], spare_owners[spare] = depth | (len(boxes) + spare), box[0]
-                        spare += 1
-
-
-@_compiled
-def _sort(
-    thread: int, threads: int, starts: Keys, keys: Keys, own_rows: int, spare_owners: Ints, owners: Ints, rows: Ints
-) -> None:
-    """Order each bin by depth; ties keep the order of the primitives."""
-    other = np.empty(np.diff(starts).max(), np.int64)
-    cursors = np.empty(1 << _DIGIT, np.uint32)
-    for bin_ in range(len(starts) - 1):
-        start, stop = starts[bin_], starts[bin_ + 1]
-        if start == stop or start * threads // len(keys) != thread:  # an equal share of the slots each
-            continue
-        source, sink = keys[start:stop], other[: stop - start]
-        least = source.min() >> 32 << 32
-        shift, spanned = 32, source.max() - least
-        while shift < 64 and spanned >> shift:
-            _radix_pass(source, sink, least, shift, cursors)
-            source, sink, shift = sink, source, shift + _DIGIT
-        for index, key in enumerate(source):
-            row = rows[start + index] = key & 0xFFFFFFFF
-            owners[start + index] = row if row < own_rows else spare_owners[row - own_rows]
-
-
-@_compiled
-def _radix_pass(source: Keys, sink: Keys, least: int, shift: int, cursors: NDArray[np.uint32]) -> None:
-    cursors[:] = 0
-    for key in source:
-        cursors[(key - least) >> shift & (1 << _DIGIT) - 1] += 1
-    slot = 0
-    for digit in range(1 << _DIGIT):
-        cursors[digit], slot = slot, slot + cursors[digit]
-    for key in source:
-        digit = (key - least) >> shift & (1 << _DIGIT) - 1
-        sink[cursors[digit]] = key
-        cursors[digit] += 1
+    for block in span(chunk * chunks.blocks // _CHUNKS, (chunk + 1) * chunks.blocks // _CHUNKS):
+        rows = Rows(chunks.bounds, BOUNDS, block)
+        visible = rows.load("depth") > 0.0
+        with when(any_lane(visible)):
+            ellipse = Ellipse(*rows.fields()["ellipse"])
+            left, wide = bin_range(ellipse.x, ellipse.half_width, chunks.width)
+            top, high = bin_range(ellipse.y, ellipse.half_height, chunks.height)
+            box = top * chunks.across + left, wide, where(visible, wide * high, 0)
+            for index, value in enumerate(box):
+                chunks.boxes.store(chunk * _BOX + index * BLOCK, value)
+            for lane in span(0, BLOCK):
+                corner, columns, count = (chunks.boxes[chunk * _BOX + index * BLOCK + lane] for index in range(3))
+                # One loop, not two, because the end of each is a branch that the processor cannot foresee.
+                bin_, row_stop = Variable(corner), Variable(corner + columns)
+                for ordinal in span(0, count):
+                    yield block * BLOCK + lane, bin_.value, equal(ordinal, 0)
+                    wraps = equal(bin_.value + 1, row_stop.value)
+                    bin_.value += where(wraps, chunks.across - columns + 1, 1)
+                    row_stop.value += where(wraps, chunks.across, 0)
 
 
 @Program
-def _mask_tiles(task: Value, bounds: Buffer, bins: Bins) -> None:
+def _count(chunk: Value, chunks: _Chunks) -> None:
+    for group in span(0, (chunks.bins + (BLOCK - 1)) // BLOCK):
+        chunks.cursors.store(chunks.cursor(chunk, group * BLOCK), 0)
+    spares = Variable(0)
+    for _, bin_, is_first in _slots_of(chunk, chunks):
+        chunks.cursors[chunks.cursor(chunk, bin_)] += 1
+        spares.value += where(is_first, 0, 1)
+    chunks.spare_starts[chunk] = spares.value
+
+
+def _to_offsets(counts: Buffer, places: Iterator[Value], running: Variable) -> None:
+    """Replace each count by the running total before it."""
+    for place in places:
+        count = counts[place]
+        counts[place] = running.value
+        running.value += count
+
+
+@Program
+def _accumulate(_: Value, chunks: _Chunks, starts: Buffer) -> None:
+    slots, spares = Variable(0), Variable(0)
+    for bin_ in span(0, chunks.bins):
+        starts[bin_] = slots.value
+        _to_offsets(chunks.cursors, (chunks.cursor(chunk, bin_) for chunk in span(0, _CHUNKS)), slots)
+    _to_offsets(chunks.spare_starts, span(0, _CHUNKS), spares)
+    starts[chunks.bins], chunks.spare_starts[_CHUNKS] = slots.value, spares.value
+
+
+@Program
+def _place(chunk: Value, chunks: _Chunks, bound_bits: Buffer, keys: Buffer, spare_owners: Buffer) -> None:
+    """Give every slot the key (depth, gradient row). The bits of a positive float sort as it does."""
+    spare = Variable(chunks.spare_starts[chunk])
+    for owner, bin_, is_first in _slots_of(chunk, chunks):
+        slot = chunks.cursors[chunks.cursor(chunk, bin_)]
+        chunks.cursors[chunks.cursor(chunk, bin_)] = slot + 1
+        depth = gather(bound_bits, BOUNDS.size, owner, BOUNDS.columns["depth"][0])
+        keys[slot] = depth << 32 | where(is_first, owner, chunks.blocks * BLOCK + spare.value)
+        with when(~is_first):
+            spare_owners[spare.value] = owner
+            spare.value += 1
+
+
+@Program
+def _order(
+    bin_: Value,
+    bounds: Buffer,
+    bins: Bins,
+    keys: Buffer,
+    slots: Value,
+    digits: Buffer,
+    own_rows: Value,
+    spare_owners: Buffer,
+) -> None:
+    """List a bin's slots by depth, and mark their tiles."""
+    start, stop = bins.starts[bin_], bins.starts[bin_ + 1]
+    with when(start < stop):
+        half = _sort(keys, slots, start, stop, digits, bin_ << _DIGIT)
+        for slot in span(start, stop):
+            row = bins.rows[slot] = keys[half + slot] & 0xFFFFFFFF
+            bins.owners[slot] = where(row < own_rows, row, spare_owners[maximum(row - own_rows, 0)])
+        _mask_tiles(bin_, bounds, bins, start, stop)
+
+
+def _sort(keys: Buffer, slots: Value, start: Value, stop: Value, digits: Buffer, first_digit: Value) -> Value:
+    """Sort a range of keys stably by their upper halves. Returns 0 or `slots`: the half of `keys` that it ends in."""
+    least, most = Variable(keys[start] >> 32), Variable(0)
+    for slot in span(start, stop):
+        least.value, most.value = minimum(least.value, keys[slot] >> 32), maximum(most.value, keys[slot] >> 32)
+
+    half, shift = Variable(0), Variable(0)
+
+    def keys_and_digits() -> Iterator[tuple[Value, Value]]:
+        for slot in span(start, stop):
+            key = keys[half.value + slot]
+            yield key, first_digit + (((key >> 32) - least.value) >> shift.value & (1 << _DIGIT) - 1)
+
+    with loop(lambda: (most.value - least.value) >> shift.value > 0):
+        for offset in range(0, 1 << _DIGIT, lane_count()):
+            digits.store(first_digit + offset, 0)
+        for _, digit in keys_and_digits():
+            digits[digit] += 1
+        _to_offsets(digits, span(first_digit, first_digit + (1 << _DIGIT)), Variable(start))
+        for key, digit in keys_and_digits():
+            place = digits[digit]
+            keys[slots - half.value + place], digits[digit] = key, place + 1
+        half.value, shift.value = slots - half.value, shift.value + _DIGIT
+    return half.value
+
+
+def _mask_tiles(bin_: Value, bounds: Buffer, bins: Bins, start: Value, stop: Value) -> None:
     """Mark the tiles whose pixel centres each slot's ellipse may hold. Lanes are slots; a mask is two int32."""
-    left, top = task % bins.across * _BIN + 0.5, task // bins.across * _BIN + 0.5
-    start, stop = bins.starts[task], bins.starts[task + 1]
+    left, top = bin_ % bins.across * _BIN + 0.5, bin_ // bins.across * _BIN + 0.5
     side, tile_width, tile_height = _TILING.side, _TILING.tile_width, _TILING.tile_height
     for group in span(0, (stop - start + (lane_count() - 1)) // lane_count()):
         first = start + group * lane_count()
-        owners = bins.owners.load(first)
+        slots = first + lane_index()
+        owners = where(slots < stop, bins.owners.load(first), 0)  # the next bin's may not be written yet
         ellipse = Ellipse(*(gather(bounds, BOUNDS.size, owners, column) for column in BOUNDS.columns["ellipse"]))
         halves = [spread(0), spread(0)]
         for row in range(side):
@@ -213,14 +232,17 @@ def _mask_tiles(task: Value, bounds: Buffer, bins: Bins) -> None:
             begin = to_int(clamp(-floor((left + (tile_width - 1) - least) / tile_width), 0.0, side))
             end = to_int(clamp(floor((greatest - left) / tile_width) + 1.0, 0.0, side))
             halves[row * side // 32] |= where(meets & (begin < end), (1 << end) - (1 << begin), 0) << (row * side % 32)
-        slots = first + lane_index()
         for half, bits in enumerate(halves):
-            bins.masks.scatter(2 * slots + half, bits, slots < stop)
+            with when(first + lane_count() <= stop):
+                bins.masks.store(2 * first + half, bits, 1, 2)  # much faster than a scatter
+            with when(first + lane_count() > stop):
+                bins.masks.scatter(2 * slots + half, bits, slots < stop)
 
 
 @Program
 def _fold(task: Value, rows: Buffer, own_rows: Value, starts: Buffer, owners: Buffer, *, size: int) -> None:
     for spare in span(starts[task], starts[task + 1]):
+        rows.prefetch(owners[spare + _AHEAD] * size)
         source, sink = (own_rows + spare) * size, owners[spare] * size
         for offset in range(0, size, lane_count()):
             rows.store(sink + offset, rows.load(sink + offset) + rows.load(source + offset))

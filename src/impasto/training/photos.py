@@ -9,7 +9,8 @@ import torch
 from impasto.camera import Camera
 from impasto.capture import View
 from impasto.lanes import Program, Value, lane_count, lane_index, target_for, total, where
-from impasto.lanes.threads import on_every_thread, thread_count
+from impasto.lanes.threads import thread_count
+from impasto.parallel import map_ahead
 from impasto.raster.canvas import Canvas
 from impasto.raster.drawing import Colour
 from impasto.raster.workspace import Workspace
@@ -42,15 +43,13 @@ class Photos:
 
     def _decode_ahead(self, clock: Clock) -> None:
         coming = {clock.view(ahead) for ahead in range(_AHEAD_PER_THREAD * thread_count())} - self._decoded.keys()
-        queue = iter(list(coming))
+        for index, photo in zip(coming, map_ahead(self._decode, coming), strict=True):
+            self._decoded[index] = photo
+            self._bytes += photo.data.nbytes
 
-        def decode(_thread: int, _threads: int) -> None:
-            for index in queue:
-                photo = Canvas.of(torch.from_numpy(self._views[index].load()))
-                self._decoded[index] = photo._replace(data=photo.data.to(self._workspace.device))
-
-        on_every_thread(decode)
-        self._bytes += sum(self._decoded[index].data.nbytes for index in coming)
+    def _decode(self, index: int) -> Canvas:
+        photo = Canvas.of(torch.from_numpy(self._views[index].load()))
+        return photo._replace(data=photo.data.to(self._workspace.device))
 
 
 def reduced_camera(camera: Camera, reduction: int) -> Camera:
