@@ -3,7 +3,21 @@
 import pytest
 import torch
 
-from impasto.lanes import Program, Scratch, Variable, any_lane, equal, loop, set_bits, span, spread, when, where
+from impasto.lanes import (
+    Program,
+    Scratch,
+    Variable,
+    any_lane,
+    equal,
+    interleaved,
+    loop,
+    set_bits,
+    set_bits_in_pairs,
+    span,
+    spread,
+    when,
+    where,
+)
 from tests.lanes.harness import COUNT, lanewise, uniform
 
 
@@ -81,3 +95,22 @@ def test_scratch_arrays_are_indexed_in_the_kernel(length, device):
 
     x = uniform(1, 2)
     torch.testing.assert_close(lanewise(multiples, [x], device), [x * (index + 2) for index in range(length)])
+
+
+@pytest.mark.parametrize(("count", "masks"), [(1, [[], [0]]), (64, [[], [7], [1, 62], [0, 5, 31]])], ids=["1", "64"])
+def test_interleaved_pairs_of_bits_each_get_their_own_result(count, masks, device):
+    @Program
+    def scale_bits(task, packed, result):
+        def visit(bit):
+            result[task * count + bit] += 1
+            return bit * (task + 1)  # the factor is traced once, in the first of a pair
+
+        for bits in set_bits_in_pairs(packed[task], count):
+            for bit, scaled in zip(bits, interleaved(visit, bits), strict=True):
+                result[task * count + bit] += scaled
+
+    packed = torch.tensor([sum(1 << bit for bit in bits) for bits in masks], device=device)
+    result = torch.zeros(len(masks), count, dtype=torch.int64, device=device)
+    scale_bits(len(masks), packed, result)
+    wanted = [[(1 + bit * (task + 1)) * (bit in bits) for bit in range(count)] for task, bits in enumerate(masks)]
+    assert result.tolist() == wanted

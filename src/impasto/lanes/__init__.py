@@ -10,8 +10,8 @@ a target compiles that record. See docs/kernels.md.
 """
 
 from impasto.lanes.adjoint import gradients
-from impasto.lanes.control import loop, set_bits, span, when
-from impasto.lanes.graph import Number, Value, as_value, lane_count
+from impasto.lanes.control import loop, set_bits, set_bits_in_pairs, span, when
+from impasto.lanes.graph import Number, Value, as_value, interleaved, lane_count
 from impasto.lanes.maths import (
     LOG2_E,
     all_finite,
@@ -45,6 +45,7 @@ from impasto.lanes.target import CPU, GPU, Target, target_for
 __all__ = [
     "CPU", "GPU", "LOG2_E", "Buffer", "Number", "Program", "Scratch", "Target", "TileProgram", "Value", "Variable",
     "all_finite", "any_lane", "any_nan", "as_value", "clamp", "cos_sin", "detach", "dot", "equal", "exp", "exp2",
-    "floor", "gradients", "lane_count", "lane_index", "log2", "loop", "maximum", "minimum", "row_size", "rsqrt",
-    "set_bits", "sigmoid", "span", "spread", "sqrt", "target_for", "to_int", "total", "when", "where", "with_slopes",
+    "floor", "gradients", "interleaved", "lane_count", "lane_index", "log2", "loop", "maximum", "minimum", "row_size",
+    "rsqrt", "set_bits", "set_bits_in_pairs", "sigmoid", "span", "spread", "sqrt", "target_for", "to_int", "total",
+    "when", "where", "with_slopes",
 ]  # fmt: skip

@@ -44,4 +44,20 @@ def set_bits(mask: Value, count: int) -> Iterator[Value]:
     with loop(lambda: ~equal(rest.value, 0)):
         bits = rest.value
         yield pure("lowest_bit", bits)
-        rest.value = bits & (bits - 1)
+        rest.value = _but_lowest(bits)
+
+
+def set_bits_in_pairs(mask: Value, count: int) -> Iterator[list[Value]]:
+    """`set_bits` two at a time, and then the last alone if their number is odd. The block is traced for each."""
+    rest = Variable(mask)
+    if count > 1:
+        with loop(lambda: ~equal(_but_lowest(rest.value), 0)):
+            bits = rest.value
+            yield [pure("lowest_bit", bits), pure("lowest_bit", _but_lowest(bits))]
+            rest.value = _but_lowest(_but_lowest(bits))
+    for bit in set_bits(rest.value, count):
+        yield [bit]
+
+
+def _but_lowest(bits: Value) -> Value:
+    return bits & (bits - 1)

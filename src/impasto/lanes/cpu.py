@@ -20,7 +20,9 @@ from impasto.lanes.threads import CREW_MODULE, Crew, thread_count
 def host() -> Host:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return Host(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    # On Zen 5 BLSR waits for the old value of its destination, which can halve the speed of a loop.
+    features = llvm.get_host_cpu_features().flatten().replace("+bmi,", "-bmi,")
+    return Host(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
 def build(graph: Graph) -> Kernel:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections import ChainMap
-from collections.abc import Callable, Hashable, Iterator
+from collections import ChainMap, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 Kind: TypeAlias = Literal["float", "int", "bool", "void"]
 Number: TypeAlias = "Value | float"
+Result = TypeVar("Result")
 
 _serials = itertools.count()
 
@@ -180,3 +181,23 @@ def arithmetic(op: str, left: Number, right: Number) -> Value:
     if op == "mul" and is_constant(b, 0):
         return b
     return pure(op, a, b, kind="bool" if op in ("less", "at_most", "equal") else None)
+
+
+def interleaved(function: Callable[[Value], Result], items: Sequence[Value]) -> list[Result]:
+    """`map`, with the statements of the calls dealt out in turn, so that a processor overlaps their latencies.
+
+    No call may read what another writes.
+    """
+    statements, results, traces = _scope.get().statements, [], []
+    for item in items:
+        start = len(statements)
+        results.append(function(item))
+        traces.append(deque(statements[start:]))
+        del statements[start:]
+    waiting = {statement for trace in traces for statement in trace}
+    while waiting:
+        for trace in traces:
+            if trace and waiting.isdisjoint(trace[0].args):  # a later call may reuse a value of an earlier one
+                waiting.remove(trace[0])
+                statements.append(trace.popleft())
+    return results

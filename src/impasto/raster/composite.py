@@ -5,6 +5,7 @@ tiles that each touches, so a splat is read once and its gradient is summed over
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from impasto.lanes import (
@@ -18,12 +19,14 @@ from impasto.lanes import (
     dot,
     equal,
     gradients,
+    interleaved,
     lane_index,
     loop,
     maximum,
     minimum,
     row_size,
     set_bits,
+    set_bits_in_pairs,
     span,
     spread,
     total,
@@ -238,25 +241,30 @@ def composite_adjoint(
             d_median[tile], median_slot[tile] = d_planes["median_depth"][0], planes["median_slot"][0]
 
     start = bins.starts[task]
+
+    def shares(slot: Value, record: Fields, tile: Value) -> list[Value]:
+        """Moves a tile's rays past a splat, and gives their shares of its gradient."""
+        before, seeds = light[tile], []
+        layer = _layer(spec, record, here.centres(tile), before)
+        light[tile] = before - layer.weight
+        for photometric, chain in chains.items():
+            d_alpha, d_features = chain.advance(tile, layer, before)
+            pulls = (layer.reached if photometric else layer.drawn) & (layer.alpha < MAX_ALPHA)
+            seeds += [(layer.alpha, where(pulls, d_alpha, 0.0)), *d_features]
+        if spec.wants("median_depth"):
+            seeds.append((layer.depth, where(equal(median_slot[tile], slot - start + 1), d_median[tile], 0.0)))
+        d_record = spec.record.split(gradients(seeds, spec.record.join(record)))
+        return spec.record_gradient.join(d_record | _probe(spec, layer, d_record))
+
     for slot in span(start, bins.stops[task]):
         _prefetch_row(records, bins.owners[slot + LOOKAHEAD], spec.record.size)
         _prefetch_row(out, bins.rows[slot + LOOKAHEAD], spec.record_gradient.size)
         mask = bins.masks[slot]
         with when(~equal(mask, 0)):
-            record = _read_record(spec, records, bins, slot)
+            shares_of = partial(shares, slot, _read_record(spec, records, bins, slot))
             totals = [Variable(spread(0.0)) for _ in range(spec.record_gradient.size)]
-            for tile in set_bits(mask, tiling.tiles):
-                before, seeds = light[tile], []
-                layer = _layer(spec, record, here.centres(tile), before)
-                light[tile] = before - layer.weight
-                for photometric, chain in chains.items():
-                    d_alpha, d_features = chain.advance(tile, layer, before)
-                    pulls = (layer.reached if photometric else layer.drawn) & (layer.alpha < MAX_ALPHA)
-                    seeds += [(layer.alpha, where(pulls, d_alpha, 0.0)), *d_features]
-                if spec.wants("median_depth"):
-                    seeds.append((layer.depth, where(equal(median_slot[tile], slot - start + 1), d_median[tile], 0.0)))
-                d_record = spec.record.split(gradients(seeds, spec.record.join(record)))
-                shares = spec.record_gradient.join(d_record | _probe(spec, layer, d_record))
-                for sum_, share in zip(totals, shares, strict=True):
-                    sum_.value += share
+            # A tile is one long chain of dependent steps, so two at once take little longer than one.
+            for tiles in set_bits_in_pairs(mask, tiling.tiles):
+                for sum_, *parts in zip(totals, *interleaved(shares_of, tiles), strict=True):
+                    sum_.value = total([sum_.value, *parts])
             out.add_sums(bins.rows[slot], [sum_.value for sum_ in totals])

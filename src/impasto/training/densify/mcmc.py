@@ -48,6 +48,8 @@ class MarkovChain(Relocating):
         parents = rows_where(picks > 0)
         copies = (picks[parents] + 1).clamp(max=MAX_COPIES)
         chosen, each = select(splats, parents), torch.repeat_interleave(copies)
-        changes = select(tightened(primitive, shared_among(copies[:, None], primitive, chosen), chosen, self.clone_shrink), each)
+        changes = select(
+            tightened(primitive, shared_among(copies[:, None], primitive, chosen), chosen, self.clone_shrink), each
+        )
         changes["means"] = scattered_means(primitive, select(chosen, each), self.clone_noise, generator)
         population.renew(rows_where(alive & (picks == 0)), Children(parents[each], changes))

@@ -59,7 +59,12 @@ class PlanarChain(Relocating):
         parents = fertile[_without_replacement(weights[fertile], births, generator)]
 
         chosen = select(splats, parents)
-        halves = tightened(primitive, shared_among(torch.full_like(chosen["opacity_logits"], 2), primitive, chosen), chosen, self.clone_shrink)
+        halves = tightened(
+            primitive,
+            shared_among(torch.full_like(chosen["opacity_logits"], 2), primitive, chosen),
+            chosen,
+            self.clone_shrink,
+        )
         moved = halves | {"means": scattered_means(primitive, chosen, self.clone_noise, generator)}
         alive[parents] = False
         population.renew(rows_where(alive), Children(parents, halves), Children(parents, moved))

@@ -59,7 +59,9 @@ def shared_among(copies: Tensor, primitive: Primitive, parents: dict[str, Tensor
     return primitive.scaled(parents, factors) | {"opacity_logits": shared.logit().float()}
 
 
-def tightened(primitive: Primitive, shared: dict[str, Tensor], parents: dict[str, Tensor], factor: float) -> dict[str, Tensor]:
+def tightened(
+    primitive: Primitive, shared: dict[str, Tensor], parents: dict[str, Tensor], factor: float
+) -> dict[str, Tensor]:
     opacity = shared["opacity_logits"].sigmoid() / factor**2
     logits = torch.minimum(opacity.clamp(max=0.999).logit(), parents["opacity_logits"])
     return primitive.scaled(shared, torch.full_like(logits, factor)) | {"opacity_logits": logits}
