@@ -81,7 +81,7 @@ def test_a_chain_prefers_parents_where_the_images_are_wrong(primitive, chain):
 def test_unscattered_copies_draw_nearly_what_their_parents_drew(primitive, chain):
     scene = random_scene(primitive, torch.device("cpu"), count=COUNT, sizes=(2, 5), opacity_logits=(-2, 0))
     population = Population.of(scene.model().splats)
-    replace(chain, clone_noise=0.0).round(population, primitive, CLOCK, budget=2 * COUNT)
+    replace(chain, clone_noise=0.0, clone_shrink=1.0).round(population, primitive, CLOCK, budget=2 * COUNT)
     before, after = (
         render(model, scene.camera).rgb for model in (scene.model(), replace(scene.model(), splats=population.splats))
     )

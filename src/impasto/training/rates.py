@@ -29,6 +29,6 @@ class GaussianRates(Rates):
 class FourierRates(Rates):
     log_radii: float = 8e-3
     log_aspects: float = 8e-3  # 0 gives the published shape, which cannot be thin
-    log_sigmas: float = 4e-3
+    log_sigmas: float = 2e-3
     amplitudes: float = 0.01
     phases: float = 0.02

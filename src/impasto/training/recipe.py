@@ -102,14 +102,13 @@ class FourierRecipe(Recipe):
     method: ClassVar[str] = "fourier"
     primitive: FourierSurfel
     unfreeze_at: float = 0.02  # of the run; until then the surfels are discs
-    margin: float = 0.5  # of the straight-through gradient, in radii; 0 turns it off
-    margin_every: int = 1  # steps; the others take the exact gradient
-    margin_until: float = 1.0  # of the run
+    margin: float = 0.25  # of the straight-through gradient, in radii; 0 turns it off
+    margin_every: int = 8  # steps; the others take the exact gradient
 
     def primitive_at(self, clock: Clock) -> Primitive:
         if clock.progress < self.unfreeze_at:
             return replace(self.primitive, frequencies=1)
-        reaches_out = clock.progress < self.margin_until and clock.step % max(self.margin_every, 1) == 0
+        reaches_out = clock.step % max(self.margin_every, 1) == 0
         return replace(self.primitive, margin=self.margin) if reaches_out else self.primitive
 
     def rates_at(self, progress: float) -> dict[str, float]:

@@ -32,7 +32,7 @@ _SHORT_RATES = {
     "log_scales": 0.07,
     "log_radii": 0.05,
     "log_aspects": 0.05,
-    "log_sigmas": 0.02,
+    "log_sigmas": 0.01,
     "amplitudes": 0.05,
     "phases": 0.1,
 }

@@ -10,7 +10,7 @@ from impasto.primitives.viewpoint import own_axes
 from impasto.table import Fields
 from impasto.training.clock import Clock
 from impasto.training.densify.base import rows_where, scattered_means, select
-from impasto.training.densify.relocation import MAX_COPIES, Relocating, shared_among, tightened
+from impasto.training.densify.relocation import MAX_COPIES, Relocating
 from impasto.training.population import Children, Population
 
 
@@ -48,8 +48,6 @@ class MarkovChain(Relocating):
         parents = rows_where(picks > 0)
         copies = (picks[parents] + 1).clamp(max=MAX_COPIES)
         chosen, each = select(splats, parents), torch.repeat_interleave(copies)
-        changes = select(
-            tightened(primitive, shared_among(copies[:, None], primitive, chosen), chosen, self.clone_shrink), each
-        )
+        changes = select(self.copied(copies[:, None], primitive, chosen), each)
         changes["means"] = scattered_means(primitive, select(chosen, each), self.clone_noise, generator)
         population.renew(rows_where(alive & (picks == 0)), Children(parents[each], changes))

@@ -10,7 +10,7 @@ from impasto.primitives.fourier import sigmas
 from impasto.raster.spec import Probes
 from impasto.training.clock import Clock
 from impasto.training.densify.base import rows_where, scattered_means, select
-from impasto.training.densify.relocation import Relocating, shared_among, tightened
+from impasto.training.densify.relocation import Relocating
 from impasto.training.population import Children, Population
 
 _FEW_VIEWS = 10  # with fewer, being seen by one is enough
@@ -59,12 +59,7 @@ class PlanarChain(Relocating):
         parents = fertile[_without_replacement(weights[fertile], births, generator)]
 
         chosen = select(splats, parents)
-        halves = tightened(
-            primitive,
-            shared_among(torch.full_like(chosen["opacity_logits"], 2), primitive, chosen),
-            chosen,
-            self.clone_shrink,
-        )
+        halves = self.copied(torch.full_like(chosen["opacity_logits"], 2), primitive, chosen)
         moved = halves | {"means": scattered_means(primitive, chosen, self.clone_noise, generator)}
         alive[parents] = False
         population.renew(rows_where(alive), Children(parents, halves), Children(parents, moved))

@@ -24,8 +24,7 @@ class Relocating(Densifier):
     min_opacity: float = 0.005
     opacity_penalty: float = 0.01
     clone_noise: float = 0.5  # how far copies scatter, as a share of their parent's extents
-    clone_shrink: float = 1.0
-    size_penalty: float = 0.0
+    clone_shrink: float = 0.75  # scattered copies cover more, so each is made this much smaller; published as 1
     error_power: float = 1.0  # a parent's chance is multiplied by its absolute gradient to this power; published as 0
 
     @property
@@ -40,6 +39,13 @@ class Relocating(Densifier):
         errors = population.tallies["absolute_gradient"].flatten() + 1e-12
         population.clear("absolute_gradient")
         return errors**self.error_power
+
+    def copied(self, copies: Tensor, primitive: Primitive, parents: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The fields that change in each of `copies` [N, 1]. Opacity makes up for shrinking, as far as the parent's."""
+        shared = shared_among(copies, primitive, parents)
+        logits = (shared["opacity_logits"].sigmoid() / self.clone_shrink**2).clamp(max=1).logit()
+        smaller = primitive.scaled(shared, torch.full_like(logits, self.clone_shrink))
+        return smaller | {"opacity_logits": logits.minimum(parents["opacity_logits"])}
 
     def target_count(self, count: int, clock: Clock, budget: int) -> int:
         rounds_left = max(1.0, 1 + (self.grown_by * clock.steps - clock.step) / max(self.every, 1))
@@ -57,11 +63,3 @@ def shared_among(copies: Tensor, primitive: Primitive, parents: dict[str, Tensor
     weights = -((copies - powers + 1) / powers * -shared).cumprod(dim=1) / opacity
     factors = primitive.shrinkage(parents, powers, weights).float()
     return primitive.scaled(parents, factors) | {"opacity_logits": shared.logit().float()}
-
-
-def tightened(
-    primitive: Primitive, shared: dict[str, Tensor], parents: dict[str, Tensor], factor: float
-) -> dict[str, Tensor]:
-    opacity = shared["opacity_logits"].sigmoid() / factor**2
-    logits = torch.minimum(opacity.clamp(max=0.999).logit(), parents["opacity_logits"])
-    return primitive.scaled(shared, torch.full_like(logits, factor)) | {"opacity_logits": logits}
