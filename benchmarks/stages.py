@@ -14,7 +14,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # as the command line does, before torch loads
+# As the command line does, before torch loads.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 import torch
 from rich.console import Console
@@ -29,6 +31,7 @@ from impasto.training.photos import Photos
 from impasto.training.recipes import make_recipe
 from impasto.training.trainer import Trainer
 
+_TURN = 50  # steps
 _STAGES = [
     (Photos, "next", "photos"),
     (binning_cpu.Binning, "__init__", "binning"),
@@ -62,14 +65,19 @@ def timing_stages(device: torch.device) -> Iterator[Counter[str]]:
         yield seconds
 
 
-def milliseconds_a_step(trainer: Trainer, device: torch.device) -> dict[str, float]:
-    with timing_stages(device) as seconds:
-        started = time.perf_counter()
-        while trainer.step < trainer.recipe.steps:
-            trainer.advance()
-        whole = time.perf_counter() - started
-    stages = {**seconds, "the rest": whole - seconds.total(), "step": whole}
-    return {name: 1000 * value / trainer.step for name, value in stages.items()}
+def milliseconds_a_step(trainers: dict[int, Trainer], device: torch.device) -> list[dict[str, float]]:
+    """Finish a run for each number of threads. They take turns, so that a machine's changing pace affects all alike."""
+    totals, steps = {threads: Counter() for threads in trainers}, next(iter(trainers.values())).recipe.steps
+    for done in range(0, steps, _TURN):
+        for threads, trainer in trainers.items():
+            torch.set_num_threads(threads)
+            with timing_stages(device) as seconds:
+                started = time.perf_counter()
+                for _ in range(min(_TURN, steps - done)):
+                    trainer.advance()
+                whole = time.perf_counter() - started
+            totals[threads].update({**seconds, "the rest": whole - seconds.total(), "step": whole})
+    return [{name: 1000 * value / steps for name, value in total.items()} for total in totals.values()]
 
 
 def main() -> None:
@@ -87,19 +95,15 @@ def main() -> None:
     capture = load_capture(arguments.capture, downscale=arguments.downscale, test_every=8)
     settings = dict(setting.split("=", 1) for setting in arguments.set)
 
-    def run(steps: int) -> dict[str, float]:
-        recipe = make_recipe(arguments.method, capture, device, settings | {"steps": steps})
-        return milliseconds_a_step(Trainer(capture, recipe, device), device)
+    def trainer(steps: int) -> Trainer:
+        return Trainer(capture, make_recipe(arguments.method, capture, device, settings | {"steps": steps}), device)
 
-    run(60)  # loads the kernels
-    columns = []
-    for threads in arguments.threads:
-        torch.set_num_threads(threads)
-        columns.append(run(arguments.steps))
+    milliseconds_a_step({max(arguments.threads): trainer(100)}, device)  # loads the kernels
+    columns = milliseconds_a_step({threads: trainer(arguments.steps) for threads in arguments.threads}, device)
 
     headings = [*(f"{threads} threads" for threads in arguments.threads), "speed-up"]
     table = Table("ms a step", *(Column(heading, justify="right") for heading in headings), box=None)
-    for name in columns[0]:
+    for name in sorted(columns[0], key=lambda name: name in ("the rest", "step")):
         times = [column[name] for column in columns]
         table.add_row(name, *(f"{value:.2f}" for value in (*times, times[0] / times[-1])))
     Console().print(table)

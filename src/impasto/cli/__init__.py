@@ -24,6 +24,8 @@ def main() -> None:
     """Be the `impasto` process."""
     # Otherwise torch's idle threads spin on the cores that our kernels are about to use.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    # Kernels read large tables out of order, which is faster in huge pages.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # torch is many objects and little garbage, and searching it for cycles slows the start.
     gc.set_threshold(1_000_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves the terminal tidy

@@ -76,7 +76,9 @@ def _mcmc(steps: int, **common: Any) -> Recipe:
 
 def _3dgs(steps: int, **common: Any) -> Recipe:
     densifier = Adaptive(every=_steps_between_rounds(steps), reset_every=max(steps // 10, _STEPS_TO_RECOVER))
-    return _Adaptive(Gaussian(), densifier, _rates(GaussianRates, steps), Losses(), Start(), steps, **common)
+    rates = _rates(GaussianRates, steps)
+    # Gradients on reduced images ask for no fine detail, so the images must be whole well before growth stops.
+    return _Adaptive(Gaussian(), densifier, rates, Losses(), Start(), steps, full_size_from=0.3, **common)
 
 
 METHODS: dict[str, Callable[..., Recipe]] = {"fourier": _fourier, "mcmc": _mcmc, "3dgs": _3dgs}

@@ -20,8 +20,8 @@ _OPACITY_AFTER_RESET = 0.01
 class Adaptive(Densifier):
     """Where the projected centre is pulled hard, a small splat is cloned and a large one is split."""
 
-    stop: float = 0.5
-    threshold: float = 2e-4  # of the mean gradient
+    stop: float = 0.55
+    threshold: float = 1.2e-4  # of the mean gradient; published as 2e-4
     absolute_gradient: bool = False  # split by it, so that pulls in opposite directions do not cancel
     absolute_threshold: float = 4e-4
     split_size: float = 0.01

@@ -18,11 +18,11 @@ from impasto.training.population import Children, Population
 class MarkovChain(Relocating):
     """Nearly transparent Gaussians wander at random; dead ones move onto living ones, drawn by opacity.
 
-    The paper's noise and scale penalty are in world units. These are for scenes of its usual extent, 5.
+    The paper's noise and scale penalty are in world units. These are in the model's frame.
     """
 
-    scale_penalty: float = 0.05
-    noise: float = 3e5
+    scale_penalty: float = 0.3
+    noise: float = 1e6
 
     def penalty(self, splat: Fields) -> Value:
         return super().penalty(splat) + self.scale_penalty / 3 * total(exp(size) for size in splat["log_scales"])

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from impasto.lanes import Value, exp
 from impasto.primitives import Primitive
 from impasto.primitives.fourier import sigmas
 from impasto.raster.spec import Probes
+from impasto.table import Fields
 from impasto.training.clock import Clock
 from impasto.training.densify.base import rows_where, scattered_means, select
 from impasto.training.densify.relocation import Relocating
@@ -24,13 +26,17 @@ class PlanarChain(Relocating):
     """
 
     min_opacity: float = 0.014
-    opacity_penalty: float = 0.0055
+    size_penalty: float = 0.0
     min_weight: float = 0.022
     min_views: int = 2
 
     @property
     def probes(self) -> Probes:
         return replace(super().probes, strong_weight=self.min_weight)
+
+    def penalty(self, splat: Fields) -> Value:
+        aspect = exp(splat["log_aspects"][0])
+        return super().penalty(splat) + self.size_penalty / 2 * exp(splat["log_radii"][0]) * (aspect + 1.0 / aspect)
 
     def after_step(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
         if clock.is_between_epochs:

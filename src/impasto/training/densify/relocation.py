@@ -22,7 +22,7 @@ class Relocating(Densifier):
 
     grown_by: float = 0.5  # of the run
     min_opacity: float = 0.005
-    opacity_penalty: float = 0.01
+    opacity_penalty: float = 0.003
     clone_noise: float = 0.5  # how far copies scatter, as a share of their parent's extents
     clone_shrink: float = 0.75  # scattered copies cover more, so each is made this much smaller; published as 1
     error_power: float = 1.0  # a parent's chance is multiplied by its absolute gradient to this power; published as 0
