@@ -1,6 +1,7 @@
 """Fixtures for every test."""
 
 import os
+import signal
 from collections.abc import Iterator
 
 # Before torch loads: its idle threads would spin on the cores that the kernels need.
@@ -10,6 +11,9 @@ import pytest
 import torch
 
 from impasto.lanes.target import GPU, on_cpu_tensors
+
+# A shell starts background jobs with Ctrl-C ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(params=["cpu", "gpu"])

@@ -24,7 +24,11 @@ SETTINGS = {
 
 def trained(capture, recipe, device):
     trainer, losses = Trainer(capture, recipe, device), []
-    # Adam takes a full step down a gradient that is only rounding, as a sphere's rotation has, unless it has a past.
+    splats = trainer.population.splats
+    if "log_scales" in splats.layout.columns:  # the gradient of a sphere's rotation is only rounding
+        rows = torch.arange(splats.count, device=device)
+        splats.write("log_scales", rows, splats["log_scales"] + torch.tensor([-0.5, 0.0, 0.4], device=device))
+    # Adam takes a full step down any such gradient, unless it has a past.
     trainer.population.second_moments.blocks.fill_(1e-6)
     for _ in range(recipe.steps):
         trainer.advance()

@@ -47,7 +47,7 @@ def reference_gradients(scene: Scene, outputs: set[str]) -> dict[str, Tensor]:
 )
 def test_gradients_reach_the_fields(outputs, device):
     # Holes and specks among the splats leave some pixels with no normal of the depth.
-    scene = random_scene(FourierSurfel(), device, image_size=(34, 5) if is_interpreted(device) else None)
+    scene = random_scene(FourierSurfel(), device, image_size=(34, 5) if is_interpreted(device) else None, seed=1)
     actual = run_kernels(scene, written_gradients(scene, outputs)).gradients
     assert actual["means"].any()
     assert_norms_close(actual, reference_gradients(scene, outputs), reference_gradients(nudged(scene), outputs))

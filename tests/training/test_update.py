@@ -28,8 +28,8 @@ from tests.scenes import Scene, is_interpreted, on_threads, random_scene
 State = dict[str, dict[str, Tensor]]  # the fields of each of a population's tables
 
 # Heavy enough to show beside the gradient of the image.
-OPACITY_PENALTY, SCALE_PENALTY = 30.0, 700.0
-WANDERING = MarkovChain(noise=1e3, min_opacity=0.005, opacity_penalty=0.0, scale_penalty=0.0)
+PENALTIES = {"opacity_penalty": 30.0, "size_penalty": 700.0, "angle_penalty": 900.0}
+WANDERING = MarkovChain(noise=1e3, min_opacity=0.005, **dict.fromkeys(PENALTIES, 0.0))
 
 
 def rates_for(scene: Scene) -> dict[str, float]:
@@ -80,9 +80,13 @@ def expected_changes(scene: Scene, before: State, densifier: Densifier, pull: Te
     expected = reference.render(scene.primitive, fields, camera, BACKGROUND, slides)
     penalty = 0.0
     if isinstance(densifier, MarkovChain | PlanarChain):
-        penalty += OPACITY_PENALTY * fields["opacity_logits"].sigmoid().sum()
-    if isinstance(densifier, MarkovChain):
-        penalty += SCALE_PENALTY * fields["log_scales"].exp().mean(dim=1).sum()
+        if isinstance(densifier, MarkovChain):
+            sizes = fields["log_scales"].exp().mean(dim=1)
+        else:
+            sizes = (fields["log_radii"].exp() * fields["log_aspects"].cosh()).flatten()
+        distances = (fields["means"].detach() - torch.from_numpy(camera.position)).norm(dim=1)
+        terms = {"opacity": fields["opacity_logits"].sigmoid(), "size": sizes, "angle": sizes / distances}
+        penalty = sum(PENALTIES[f"{name}_penalty"] * term.sum() for name, term in terms.items())
     ((expected.outputs["rgb"] * pull).sum() + penalty / population).backward()
 
     wanted: State = {"splats": {}, "first_moments": {}, "second_moments": {}}
@@ -111,8 +115,8 @@ def expected_changes(scene: Scene, before: State, densifier: Densifier, pull: Te
     ("primitive", "densifier"),
     [
         (Gaussian(), Adaptive(absolute_gradient=True)),
-        (Gaussian(), MarkovChain(noise=0.0, opacity_penalty=OPACITY_PENALTY, scale_penalty=SCALE_PENALTY)),
-        (FourierSurfel(margin=0.5), PlanarChain(opacity_penalty=OPACITY_PENALTY)),
+        (Gaussian(), MarkovChain(noise=0.0, **PENALTIES)),
+        (FourierSurfel(margin=0.5), PlanarChain(**PENALTIES)),
     ],
     ids=["adaptive", "mcmc", "planar"],
 )

@@ -12,7 +12,7 @@ import torch
 from impasto.lanes.cache import cached_binary
 from impasto.lanes.graph import Graph
 from impasto.lanes.llvm_text import Host, write_module
-from impasto.lanes.target import Kernel
+from impasto.lanes.target import NUMBERS, Kernel
 from impasto.lanes.threads import CREW_MODULE, Crew, thread_count
 
 
@@ -30,7 +30,7 @@ def build(graph: Graph) -> Kernel:
     packer = struct.Struct("".join("d" if value.kind == "float" else "q" for value in graph.arguments[1:]))
 
     def kernel(tasks: int, arguments: Sequence[torch.Tensor | float]) -> None:
-        packed = packer.pack(*[a if isinstance(a, int | float) else a.data_ptr() for a in arguments])
+        packed = packer.pack(*[a if isinstance(a, NUMBERS) else a.data_ptr() for a in arguments])
         _crew(os.getpid(), thread_count()).run(address, packed, tasks)
 
     return kernel

@@ -1,13 +1,13 @@
 """Turns a Python function into a kernel that is traced and compiled on first use."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import torch
 
 from impasto.lanes.graph import Graph, Value, kind_of, tracing
 from impasto.lanes.memory import Buffer
-from impasto.lanes.target import Kernel, Target, target_for
+from impasto.lanes.target import NUMBERS, Kernel, Target, target_for
 
 
 class Program:
@@ -25,16 +25,18 @@ class Program:
         return target.width
 
     def __call__(self, tasks: int, *arguments: Any, **choices: Hashable) -> None:
-        flat = list(_leaves(arguments))
-        tensors = [leaf for leaf in flat if isinstance(leaf, torch.Tensor)]
-        target = target_for(tensors[0].device)
-        if not all(tensor.is_contiguous() and tensor.device == tensors[0].device for tensor in tensors):
+        flat = _leaves(arguments, [])
+        tensors = [leaf for leaf in flat if not isinstance(leaf, NUMBERS)]
+        device = tensors[0].device
+        if not all(tensor.is_contiguous() and tensor.device == device for tensor in tensors):
             raise ValueError(f"{self._function.__name__} needs contiguous tensors on one device")
-        key: Hashable = (target, *(getattr(leaf, "dtype", type(leaf)) for leaf in flat), *choices.items())
-        if key not in self._kernels:
-            self._kernels[key] = target.build(self._trace(target, arguments, choices))
+        target = target_for(device)
+        key: Hashable = (target, *map(type, flat), *[tensor.dtype for tensor in tensors], *choices.items())
+        kernel = self._kernels.get(key)
+        if kernel is None:
+            kernel = self._kernels[key] = target.build(self._trace(target, arguments, choices))
         if tasks:
-            self._kernels[key](tasks, flat)
+            kernel(tasks, flat)
 
     def _trace(self, target: Target, arguments: tuple[Any, ...], choices: dict[str, Hashable]) -> Graph:
         graph = Graph(self._function.__name__.strip("_"), self.width(target))
@@ -50,12 +52,13 @@ class TileProgram(Program):
         return target.tile[0] * target.tile[1]
 
 
-def _leaves(arguments: tuple[Any, ...]) -> Iterator[Any]:
+def _leaves(arguments: tuple[Any, ...], found: list[Any]) -> list[Any]:
     for argument in arguments:
         if isinstance(argument, tuple):
-            yield from _leaves(argument)
+            _leaves(argument, found)
         else:
-            yield argument
+            found.append(argument)
+    return found
 
 
 def _stand_in(argument: Any, graph: Graph) -> Any:

@@ -11,6 +11,7 @@ import torch
 from impasto.errors import ImpastoError
 from impasto.lanes.graph import Graph
 
+NUMBERS = int, float  # any other argument of a kernel is a tensor, which isinstance is slower to recognise
 Kernel: TypeAlias = Callable[[int, Sequence[torch.Tensor | float]], None]  # (number of tasks, arguments)
 
 

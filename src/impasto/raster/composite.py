@@ -65,7 +65,8 @@ class _Bin:
 
     def in_image(self, tile: Value) -> Value:
         x, y = self.centres(tile)
-        return (x < self.canvas.width) & (y < self.canvas.height)
+        inside: Value = (x < self.canvas.width) & (y < self.canvas.height)
+        return inside
 
     def _place(self, channel: int, tile: Value) -> Value:
         x = self.left + tile % self.tiling.side * self.tiling.tile_width

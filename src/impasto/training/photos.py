@@ -17,7 +17,7 @@ from impasto.raster.workspace import Workspace
 from impasto.training.clock import Clock
 
 _KEPT_BYTES = {"cpu": 2 * 2**30, "cuda": 6 * 2**30}  # photos beyond this are decoded for each use
-_AHEAD_PER_THREAD = 8
+_AHEAD_PER_THREAD = 24
 
 
 class Photos:
@@ -54,6 +54,8 @@ class Photos:
 
 def reduced_camera(camera: Camera, reduction: int) -> Camera:
     """The camera of a reduced photo, which drops the last rows and columns if they do not fill a square."""
+    if reduction == 1:
+        return camera
     width, height = camera.width // reduction, camera.height // reduction
     return replace(camera, width=width * reduction, height=height * reduction).resized(width, height)
 

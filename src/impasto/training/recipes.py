@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, TypeVar
 
 import torch
@@ -53,10 +53,9 @@ class _Adaptive(Recipe):
 def _rates(kind: type[SomeRates], steps: int) -> SomeRates:
     """Log-linear in the length of the run, and rounded so that a run's record is readable."""
     shortness = math.log(_LONG_STEPS / min(max(steps, _SHORT_STEPS), _LONG_STEPS), _LONG_STEPS / _SHORT_STEPS)
-    long = {field.name: getattr(kind, field.name) for field in fields(kind) if field.name in _SHORT_RATES}
-    return kind(
-        **{name: float(f"{rate * (_SHORT_RATES[name] / rate) ** shortness:.2g}") for name, rate in long.items()}
-    )
+    long = asdict(kind())
+    rates = {name: long[name] * (_SHORT_RATES[name] / long[name]) ** shortness for name in long.keys() & _SHORT_RATES}
+    return kind(**{name: float(f"{rate:.2g}") for name, rate in rates.items()})
 
 
 def _steps_between_rounds(steps: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -20,6 +21,8 @@ from impasto.training.population import Population
 from impasto.training.recipe import Recipe
 from impasto.training.start import first_splats, frame_of
 from impasto.training.update import update
+
+_spec = lru_cache(Spec)  # so that its layouts are not worked out again for every step
 
 
 class Trainer:
@@ -54,7 +57,7 @@ class Trainer:
             *(["distortion"] if distortion_weight else ()),
         }
         sh_degree, probes = recipe.sh_degree_at(clock.progress), recipe.densifier.probes
-        spec = Spec(recipe.primitive_at(clock), population.splats.layout, sh_degree, frozenset(outputs), probes)
+        spec = _spec(recipe.primitive_at(clock), population.splats.layout, sh_degree, frozenset(outputs), probes)
         drawing = Drawing(population.splats, camera, background, spec, self.workspace)
 
         d_canvas = self.workspace.canvas("d_image", spec.planes.size, camera.width, camera.height)

@@ -11,9 +11,9 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from impasto.lanes import Buffer, Number, Program, Value, dot, exp2, gradients, rsqrt, sqrt, where
+from impasto.lanes import Buffer, Number, Program, Value, detach, dot, exp2, gradients, rsqrt, sqrt, where
 from impasto.lanes.noise import normal
-from impasto.primitives.viewpoint import Viewpoint
+from impasto.primitives.viewpoint import Viewpoint, sight_line
 from impasto.raster.canvas import Canvas
 from impasto.raster.drawing import Drawing
 from impasto.raster.project import Pulled, pulled_back
@@ -66,7 +66,8 @@ def _update(
         updates = tallies.load("updates") + 1.0
         first_bias, second_bias = (1.0 - exp2(updates * math.log2(beta)) for beta in BETAS)
 
-        penalty = densifier.penalty(splat) / step.population
+        sight = sight_line(splat, view)
+        penalty = densifier.penalty(splat, detach(sqrt(dot(sight, sight)))) / step.population
         d_penalty = spec.used.split(gradients([(penalty, 1.0)], spec.used.join(splat)))
         drift = {"means": densifier.drift(splat, normal(step.noise_key, row_index(task), 3))}
         gains: dict[tuple[str, int], Value] = {}

@@ -26,8 +26,8 @@ class Densifier(ABC):
     def probes(self) -> Probes:
         return Probes()
 
-    def penalty(self, splat: Fields) -> Value:
-        """A lane program: a primitive's term of a loss that is averaged over primitives."""
+    def penalty(self, splat: Fields, distance: Value) -> Value:
+        """A lane program: the term of a primitive, `distance` from the camera, in a loss that is a mean over all."""
         return as_value(0.0)
 
     def drift(self, splat: Fields, noise: list[Value]) -> list[Number]:

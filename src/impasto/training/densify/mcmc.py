@@ -21,11 +21,11 @@ class MarkovChain(Relocating):
     The paper's noise and scale penalty are in world units. These are in the model's frame.
     """
 
-    scale_penalty: float = 0.3
+    size_penalty: float = 0.05
     noise: float = 1e6
 
-    def penalty(self, splat: Fields) -> Value:
-        return super().penalty(splat) + self.scale_penalty / 3 * total(exp(size) for size in splat["log_scales"])
+    def size(self, splat: Fields) -> Value:
+        return total(exp(size) for size in splat["log_scales"]) * (1 / 3)
 
     def drift(self, splat: Fields, noise: list[Value]) -> list[Number]:
         gate = self.noise * sigmoid(100.0 * (self.min_opacity - sigmoid(splat["opacity_logits"][0])))

@@ -26,7 +26,7 @@ class PlanarChain(Relocating):
     """
 
     min_opacity: float = 0.014
-    size_penalty: float = 0.0
+    angle_penalty: float = 0.08
     min_weight: float = 0.022
     min_views: int = 2
 
@@ -34,9 +34,9 @@ class PlanarChain(Relocating):
     def probes(self) -> Probes:
         return replace(super().probes, strong_weight=self.min_weight)
 
-    def penalty(self, splat: Fields) -> Value:
+    def size(self, splat: Fields) -> Value:
         aspect = exp(splat["log_aspects"][0])
-        return super().penalty(splat) + self.size_penalty / 2 * exp(splat["log_radii"][0]) * (aspect + 1.0 / aspect)
+        return 0.5 * exp(splat["log_radii"][0]) * (aspect + 1.0 / aspect)
 
     def after_step(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
         if clock.is_between_epochs:

@@ -1,5 +1,6 @@
 """What the two Monte Carlo densifiers share: a budget, and copies that together draw what their parent drew."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 
 import torch
@@ -23,6 +24,8 @@ class Relocating(Densifier):
     grown_by: float = 0.5  # of the run
     min_opacity: float = 0.005
     opacity_penalty: float = 0.003
+    size_penalty: float = 0.0  # on the size in the model's frame
+    angle_penalty: float = 0.2  # on the size over the distance, which is what drawing costs; published as 0
     clone_noise: float = 0.5  # how far copies scatter, as a share of their parent's extents
     clone_shrink: float = 0.75  # scattered copies cover more, so each is made this much smaller; published as 1
     error_power: float = 1.0  # a parent's chance is multiplied by its absolute gradient to this power; published as 0
@@ -31,8 +34,13 @@ class Relocating(Densifier):
     def probes(self) -> Probes:
         return Probes(absolute_gradient=self.error_power > 0)
 
-    def penalty(self, splat: Fields) -> Value:
-        return self.opacity_penalty * sigmoid(splat["opacity_logits"][0])
+    @abstractmethod
+    def size(self, splat: Fields) -> Value:
+        """A lane program: the mean length of a primitive's axes."""
+
+    def penalty(self, splat: Fields, distance: Value) -> Value:
+        by_size = self.size_penalty + self.angle_penalty / distance
+        return self.opacity_penalty * sigmoid(splat["opacity_logits"][0]) + by_size * self.size(splat)
 
     def spend_errors(self, population: Population) -> Tensor:
         """[N] factors that favour parents where the images are still wrong. The tally starts again."""
