@@ -22,6 +22,7 @@ MAX_REDUCTION = 4
 class Start:
     opacity: float = 0.4
     size: float = 0.7  # of the distance to the nearest points
+    budget_share: float = 0.5  # the most that is spent at once; the rest goes where the images turn out to need it
     random_points: int = 20_000  # for a capture that has none
 
 

@@ -47,13 +47,12 @@ def _focus(cameras: Sequence[Camera], spread: float) -> Points:
 
 def first_splats(capture: Capture, frame: Frame, recipe: Recipe) -> Table:
     """One splat on each of the capture's points, or on random ones if it has next to none."""
+    most = min(max(round(recipe.budget * recipe.start.budget_share), 1), recipe.budget)
     rng = np.random.default_rng(recipe.seed)
     points, colours = (capture.points - frame.origin) / frame.scale, capture.point_colours
     if len(points) < 4:
-        points, colours = random_points(
-            capture, frame, max(4, min(recipe.start.random_points, recipe.budget // 2)), rng
-        )
-    kept = np.sort(rng.permutation(len(points))[: recipe.budget])
+        points, colours = random_points(capture, frame, max(4, min(recipe.start.random_points, most)), rng)
+    kept = np.sort(rng.permutation(len(points))[:most])
     points, colours = points[kept], colours[kept]
 
     neighbours = KDTree(points, balanced_tree=False).query(points, k=min(4, len(points)), workers=thread_count())[0]
