@@ -32,4 +32,4 @@ def _checked(name: str) -> torch.device:
             "Use --device cpu, or check the driver and that PyTorch is a CUDA build."
         )
     check_ready()
-    return torch.device(name)
+    return torch.device("cuda", int(match[1] or torch.cuda.current_device()))  # each thread has its own current one

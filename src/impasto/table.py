@@ -68,7 +68,8 @@ class Table:
 
     @classmethod
     def zeros(cls, layout: Layout, count: int, device: torch.device) -> Self:
-        return cls(layout, torch.zeros(padded(count) // BLOCK, layout.size, BLOCK, device=device), count)
+        shape = padded(count) // BLOCK, layout.size, BLOCK
+        return cls(layout, torch.zeros(shape, dtype=torch.float32, device=device), count)
 
     @property
     def tasks(self) -> int:

@@ -9,8 +9,10 @@ import torch
 import impasto
 from impasto.demo import write_scene
 from impasto.errors import ImpastoError
+from impasto.raster.project import NEAR
 from impasto.training.clock import Clock
 from impasto.training.recipes import METHODS, make_recipe
+from impasto.training.start import frame_of
 
 CPU = torch.device("cpu")
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -33,8 +35,38 @@ def test_a_method_learns_views_that_it_never_saw(method, capture):
     assert score(capture, method) > max(score(capture, method, steps=1) + 5, 24)
 
 
-def test_a_capture_without_points_learns_too(capture):
-    assert score(replace(capture, points=capture.points[:0], point_colours=capture.point_colours[:0])) > 22
+@pytest.mark.parametrize("rows", [[], [0, 1, 2, 3], [5] * 2000], ids=["none", "few", "all alike"])
+def test_a_capture_with_no_useful_points_learns_too(rows, capture):
+    assert score(replace(capture, points=capture.points[rows], point_colours=capture.point_colours[rows])) > 22
+
+
+def test_copies_of_points_change_nothing(capture):
+    copied = replace(capture, points=capture.points.repeat(4, 0), point_colours=capture.point_colours.repeat(4, 0))
+    assert score(copied, steps=20) == pytest.approx(score(capture, steps=20), abs=0.2)
+
+
+def moved_by(view, offset):
+    return replace(view, camera=view.camera.moved_to(view.camera.position + offset))
+
+
+def test_misplaced_cameras_leave_the_frame_alone(capture):
+    views = (*capture.train[:12], *(moved_by(view, 1000) for view in capture.train[12:14]))
+    assert frame_of(replace(capture, train=views)).scale == pytest.approx(frame_of(capture).scale, rel=0.3)
+
+
+def test_a_long_walk_keeps_what_it_passes_beyond_the_near_plane(capture):
+    offsets = np.arange(300)[:, None] * [3.0, 0, 0]
+    views, points = (
+        tuple(moved_by(capture.train[0], offset) for offset in offsets),
+        capture.points[:20] + offsets[:, None],
+    )
+    nearest = np.linalg.norm(capture.points - views[0].camera.position, axis=1).min()
+    assert NEAR * frame_of(replace(capture, train=views, points=points.reshape(-1, 3))).scale < nearest / 2
+
+
+def test_cameras_on_a_tripod_have_a_frame(capture):
+    views = tuple(moved_by(view, 7 - view.camera.position) for view in capture.train)
+    assert frame_of(replace(capture, train=views, points=capture.points[:0])).scale == 1
 
 
 def test_the_units_and_the_origin_of_the_world_do_not_matter(capture):
@@ -66,6 +98,9 @@ def test_recorded_settings_make_the_same_recipe(method, capture):
         ({"rates.means": "nan"}, "a number"),
         ({"primitive.antialias": "maybe"}, "true or false"),
         ({"background": "1,1"}, "3 numbers"),
+        ({"densifier.stop": 15000}, "share of the run"),
+        ({"densifier.every": 0}, "between 1 and"),
+        ({"start.size": 0}, "start.size must be between"),
         ({"losses.ssim": 2}, "between 0 and 1"),
     ],
 )

@@ -45,6 +45,20 @@ def test_a_run_is_replaced_only_when_asked(capture, run):
     assert contents(run)[run / "model.safetensors"] != before[run / "model.safetensors"]
 
 
+def test_a_bad_photo_costs_no_model_and_the_run_goes_on_once_it_is_replaced(capture, tmp_path):
+    run, photo = tmp_path / "run", capture.train[0].photo.path
+    start(capture, run)
+    model, whole = (run / "model.safetensors").read_bytes(), photo.read_bytes()
+    photo.write_bytes(whole[:100])
+    with pytest.raises(ImpastoError, match=photo.name):
+        start(capture, run, overwrite=True)
+    assert (run / "replaced-model.safetensors").read_bytes() == model
+
+    photo.write_bytes(whole)
+    start(capture, run, resume=True)
+    assert {path.name for path in contents(run)} == {"run.json", "model.safetensors"}
+
+
 @pytest.mark.parametrize("resume", [False, True])
 def test_a_model_with_no_record_is_kept_too(capture, tmp_path, resume):
     (tmp_path / "model.safetensors").write_text("precious")

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from impasto.camera import Camera
 from impasto.capture.capture import Capture, View
+from impasto.capture.spread import Spread
 from impasto.capture.survey import name_some
 
 _FEW_VIEWS = 10
 _FEW_POINTS = 100
 _POINTS_SAMPLED = 2000
-_OUTLYING = 10  # times the median distance from the middle of the cameras
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,10 @@ def _camera_warnings(capture: Capture) -> list[str]:
     warnings = []
     if len(capture.train) < _FEW_VIEWS:
         warnings.append(f"Training has too few views ({len(capture.train)}) to look right from anywhere else.")
-    views = capture.views
-    positions = np.array([view.camera.position for view in views])
-    distances = np.linalg.norm(positions - np.median(positions, axis=0), axis=1)
-    tolerance = 1e-9 * np.abs(positions).max()  # rounding, when a position is recovered from a pose
-    typical = np.median(distances)
-    if len(views) > 1 and distances.max() <= tolerance:
+    views, spread = capture.views, Spread(capture.views)
+    if len(views) > 1 and not spread.distances.any():
         warnings.append("All cameras are in one place, so depth cannot be recovered. Move between photos.")
-    elif typical > tolerance and (outlying := [views[i].name for i in np.flatnonzero(distances > _OUTLYING * typical)]):
+    elif outlying := [views[i].name for i in np.flatnonzero(spread.outlying)]:
         warnings.append(f"Some cameras are far from all the others, and may be misplaced: {name_some(outlying)}.")
     return warnings
 

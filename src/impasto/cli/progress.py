@@ -35,7 +35,10 @@ def showing_progress(device: torch.device, opening: str) -> Iterator[Callable[[P
 
         try:
             yield on_progress
-        except (MemoryError, torch.OutOfMemoryError) as error:
+        except (MemoryError, RuntimeError) as error:
+            # On the CPU torch has no class for it.
+            if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "DefaultCPUAllocator" not in str(error):
+                raise
             raise ImpastoError("Out of memory. Train with a smaller --budget or a larger --downscale.") from error
 
 

@@ -1,7 +1,7 @@
 """The Fourier surfel (Jurca et al. 2026): a flat splat whose outline is a Fourier series."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import torch
@@ -47,7 +47,8 @@ class FourierSurfel(Primitive):
     name: ClassVar[str] = "fourier"
     dilation: float = 0.15
     frequencies: int = FREQUENCIES  # how many are drawn; R grows to keep the area of the whole series
-    margin: float = 0.0  # above 0, gradients are straight-through and come from up to this many radii outside
+    # Above 0, gradients are straight-through and come from up to this many radii outside.
+    margin: float = field(default=0.0, metadata={"scheduled": True})
     outside_feeds_radius: bool = True  # the paper lets outside pixels move only the coefficients
 
     def __post_init__(self) -> None:

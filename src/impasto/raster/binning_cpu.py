@@ -37,7 +37,7 @@ from impasto.primitives.base import Ellipse
 from impasto.raster.bins import LOOKAHEAD, Bins, Tiling, band_extent, require_room_for
 from impasto.raster.spec import BOUNDS
 from impasto.raster.workspace import Workspace
-from impasto.table import BLOCK, Rows, gather
+from impasto.table import BLOCK, Rows, gather, padded
 
 _TILING = Tiling.of(CPU)
 _BIN = _TILING.bin_width
@@ -56,12 +56,13 @@ class _Chunks(NamedTuple):
     height: Any
     across: Any
     bins: Any  # how many
+    stride: Any  # of `cursors`: `bins` rounded up to whole blocks
     boxes: Any  # int32 [_CHUNKS, _BOX]
-    cursors: Any  # int32 [_CHUNKS, row_size(bins)]: a chunk's count of slots in each bin, and then its next slot there
+    cursors: Any  # int32 [_CHUNKS, stride]: a chunk's count of slots in each bin, and then its next slot there
     spare_starts: Any  # int64 [_CHUNKS + 1]: a chunk's count of spare rows, and then its first
 
     def cursor(self, chunk: Number, bin_: Number) -> Value:
-        index: Value = (self.bins + (BLOCK - 1)) // BLOCK * BLOCK * chunk + bin_
+        index: Value = self.stride * chunk + bin_
         return index
 
 
@@ -72,10 +73,10 @@ class Binning:
 
         across, down = _TILING.grid(width, height)
         bins, self._own_rows = across * down, len(bounds) // BOUNDS.size
-        boxes, cursors = integers("boxes", _CHUNKS * _BOX), integers("cursors", _CHUNKS * row_size(bins))
+        boxes, cursors = integers("boxes", _CHUNKS * _BOX), integers("cursors", _CHUNKS * padded(bins))
         starts = workspace.buffer("starts", bins + 1, torch.int64)
         self._spare_starts = workspace.buffer("spare_starts", _CHUNKS + 1, torch.int64)
-        grid = width, height, across, bins
+        grid = width, height, across, bins, padded(bins)
         chunks = _Chunks(bounds, self._own_rows // BLOCK, *grid, boxes, cursors, self._spare_starts)
         _count(_CHUNKS, chunks)
         _accumulate(1, chunks, starts)
@@ -129,7 +130,7 @@ def _slots_of(chunk: Value, chunks: _Chunks) -> Iterator[tuple[Value, Value, Val
 
 @Program
 def _count(chunk: Value, chunks: _Chunks) -> None:
-    for group in span(0, (chunks.bins + (BLOCK - 1)) // BLOCK):
+    for group in span(0, chunks.stride // BLOCK):
         chunks.cursors.store(chunks.cursor(chunk, group * BLOCK), 0)
     spares = Variable(0)
     for _, bin_, is_first in _slots_of(chunk, chunks):

@@ -24,14 +24,16 @@ class Photos:
     def __init__(self, views: Sequence[View], workspace: Workspace) -> None:
         self._views, self._workspace = views, workspace
         self._decoded: dict[int, Canvas] = {}
-        self._bytes = 0
+        self._bytes, self._most_bytes = 0, _KEPT_BYTES[workspace.device.type]
+        largest = 4 * max(view.camera.width * view.camera.height for view in views)
+        self._batch = max(1, min(_AHEAD_PER_THREAD * thread_count(), self._most_bytes // 8 // largest))
 
     def next(self, clock: Clock, reduction: int, background: Colour) -> Canvas:
         """The next step's photo over the background, with each square of `reduction` pixels a side averaged."""
         if clock.view() not in self._decoded:
             self._decode_ahead(clock)
         photo = self._decoded[clock.view()]
-        if self._bytes > _KEPT_BYTES[self._workspace.device.type]:
+        if self._bytes > self._most_bytes:
             self._bytes -= self._decoded.pop(clock.view()).data.nbytes
         has_alpha = len(photo.data) == 4
         if reduction == 1 and not has_alpha:
@@ -42,7 +44,7 @@ class Photos:
         return small
 
     def _decode_ahead(self, clock: Clock) -> None:
-        coming = {clock.view(ahead) for ahead in range(_AHEAD_PER_THREAD * thread_count())} - self._decoded.keys()
+        coming = {clock.view(ahead) for ahead in range(self._batch)} - self._decoded.keys()
         for index, photo in zip(coming, map_ahead(self._decode, coming), strict=True):
             self._decoded[index] = photo
             self._bytes += photo.data.nbytes

@@ -5,17 +5,32 @@ from typing import Any, ClassVar
 
 import torch
 
-from impasto.errors import ImpastoError
 from impasto.primitives import FourierSurfel, Primitive
 from impasto.raster.drawing import Colour
 from impasto.raster.harmonics import MAX_DEGREE
 from impasto.training.clock import Clock
 from impasto.training.densify.base import Densifier
 from impasto.training.rates import Rates
-from impasto.training.settings import flatten
+from impasto.training.settings import Limit, check_limits, flatten
 
 MAX_BUDGET = 25_000_000  # gathers index a table's floats with 32 bits
 MAX_REDUCTION = 4
+
+_POINTS_IN_THE_RUN = "densifier.start", "densifier.stop", "densifier.grown_by", "sh_every", "*_from", "unfreeze_at"
+_SHARES = "background", "losses.ssim", "*_share", "rates.means_decay", "densifier.min_opacity", "densifier.min_weight"
+_LIMITS = {
+    **dict.fromkeys(_POINTS_IN_THE_RUN, Limit(0, 1, "a share of the run, not a step")),
+    **dict.fromkeys(_SHARES, Limit(0, 1)),
+    **dict.fromkeys(["steps", "densifier.every", "losses.geometry_every", "margin_every"], Limit(1, 10**9)),
+    **dict.fromkeys(["start.opacity", "densifier.clone_shrink"], Limit(0.01, 1)),
+    **dict.fromkeys(["rates.*", "margin", "densifier.clone_noise", "densifier.error_power"], Limit(0, 3)),
+    "budget": Limit(1, MAX_BUDGET),
+    "seed": Limit(0, 2**53),
+    "sh_degree": Limit(0, MAX_DEGREE),
+    "first_reduction": Limit(1, MAX_REDUCTION),
+    "start.size": Limit(0.01, 100),
+    "start.random_points": Limit(1, MAX_BUDGET),
+}
 
 
 @dataclass(frozen=True)
@@ -23,7 +38,7 @@ class Start:
     opacity: float = 0.4
     size: float = 0.7  # of the distance to the nearest points
     budget_share: float = 0.5  # the most that is spent at once; the rest goes where the images turn out to need it
-    random_points: int = 20_000  # for a capture that has none
+    random_points: int = 20_000  # how many to start with, for a capture that has few points or none
 
 
 @dataclass(frozen=True)
@@ -36,8 +51,8 @@ class Losses:
 
     def geometry_weights(self, clock: Clock) -> tuple[float, float]:
         """Of the normal and the distortion losses, in this step."""
-        applies = clock.progress >= self.geometry_from and clock.step % max(self.geometry_every, 1) == 0
-        boost = max(self.geometry_every, 1) * applies
+        applies = clock.progress >= self.geometry_from and clock.step % self.geometry_every == 0
+        boost = self.geometry_every * applies
         return self.normal * boost, self.distortion * boost
 
 
@@ -60,12 +75,7 @@ class Recipe:
     full_size_from: float = 0.5  # ...and they grow in whole steps until here
 
     def __post_init__(self) -> None:
-        limits = {"steps": (1, 10**9), "budget": (1, MAX_BUDGET), "seed": (0, 2**53), "sh_degree": (0, MAX_DEGREE)}
-        for name, (least, most) in (limits | {"first_reduction": (1, MAX_REDUCTION)}).items():
-            if not least <= getattr(self, name) <= most:
-                raise ImpastoError(f"{name} must be between {least} and {most:,}, not {getattr(self, name):,}.")
-        if max(*self.background, self.losses.ssim, self.start.opacity) > 1:
-            raise ImpastoError("background, losses.ssim and start.opacity must be between 0 and 1.")
+        check_limits(self, _LIMITS)
 
     def settings(self) -> dict[str, Any]:
         return {key: list(value) if isinstance(value, tuple) else value for key, value in flatten(self).items()}
@@ -109,7 +119,7 @@ class FourierRecipe(Recipe):
     def primitive_at(self, clock: Clock) -> Primitive:
         if clock.progress < self.unfreeze_at:
             return replace(self.primitive, frequencies=1)
-        reaches_out = clock.step % max(self.margin_every, 1) == 0
+        reaches_out = clock.step % self.margin_every == 0
         return replace(self.primitive, margin=self.margin) if reaches_out else self.primitive
 
     def rates_at(self, progress: float) -> dict[str, float]:

@@ -23,6 +23,7 @@ class Run:
         self.checkpoint = folder / "checkpoint.safetensors"
         self.model = folder / MODEL_NAME
         self.picture = folder / "comparison.png"
+        self.replaced_model = folder / f"replaced-{MODEL_NAME}"  # kept until the run that overwrites it has its own
         self._results = (self.picture, self.checkpoint, self.model)
 
     def read_record(self) -> Record | None:
@@ -46,17 +47,20 @@ class Run:
     def begin(self, record: Record, *, resume: bool, overwrite: bool) -> None:
         """With the lock held, make the folder that of the run in `record`."""
         if resume and (recorded := self.read_record()):
-            recorded.check_same(record)
+            if self.checkpoint.exists() or self.model.exists():  # otherwise there is nothing to be true to
+                recorded.check_same(record)
         elif overwrite:
-            for path in self._results:
-                path.unlink(missing_ok=True)
+            self.picture.unlink(missing_ok=True)
+            self.checkpoint.unlink(missing_ok=True)
+            if self.model.exists():
+                self.model.replace(self.replaced_model)
         else:
             self.check_unused()
         for path in (self.record, *self._results):
             for abandoned in self.folder.glob(f".{path.name}.*.partial"):
                 abandoned.unlink()
         if self.model.exists():
-            self.checkpoint.unlink(missing_ok=True)
+            self._tidy()
         else:
             record.write(self.record)
 
@@ -73,9 +77,14 @@ class Run:
         """A checkpoint, or after the last step the model."""
         if trainer.step == trainer.recipe.steps:
             trainer.model.save(self.model)
-            self.checkpoint.unlink(missing_ok=True)
+            self._tidy()
         else:
             write_checkpoint(trainer.state(), self.checkpoint)
+
+    def _tidy(self) -> None:
+        """Remove what a finished run has no use for."""
+        self.checkpoint.unlink(missing_ok=True)
+        self.replaced_model.unlink(missing_ok=True)
 
 
 def check_outside(capture: Capture, output: Path) -> None:

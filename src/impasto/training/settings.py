@@ -1,23 +1,42 @@
 """Nested frozen dataclasses as flat `dotted.key = value` settings."""
 
 import difflib
+import itertools
 import json
 import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, TypeVar
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple, TypeVar
 
 from impasto.errors import ImpastoError
 
 Part = TypeVar("Part")
 
 
+class Limit(NamedTuple):
+    least: float
+    most: float
+    meaning: str = ""
+
+
 def flatten(part: Any, prefix: str = "") -> dict[str, Any]:
+    """Leaves out fields with the metadata `scheduled`, which a recipe sets step by step."""
     flat: dict[str, Any] = {}
     for field in fields(part):
         value, key = getattr(part, field.name), prefix + field.name
-        flat |= flatten(value, f"{key}.") if is_dataclass(value) else {key: value}
+        if not field.metadata.get("scheduled"):
+            flat |= flatten(value, f"{key}.") if is_dataclass(value) else {key: value}
     return flat
+
+
+def check_limits(part: Any, limits: Mapping[str, Limit]) -> None:
+    """The keys of `limits` are shell patterns. A setting must keep within all that it matches."""
+    for (key, value), (pattern, limit) in itertools.product(flatten(part).items(), limits.items()):
+        numbers = value if isinstance(value, tuple) else [value]
+        if fnmatchcase(key, pattern) and not all(limit.least <= number <= limit.most for number in numbers):
+            meaning = f" It is {limit.meaning}." if limit.meaning else ""
+            raise ImpastoError(f"{key} must be between {limit.least:,} and {limit.most:,}, not {value}.{meaning}")
 
 
 def override(part: Part, settings: Mapping[str, object]) -> Part:

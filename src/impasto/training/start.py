@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from impasto.camera import Camera
 from impasto.capture import Capture
+from impasto.capture.spread import Spread
 from impasto.lanes.threads import thread_count
 from impasto.model import Frame, Model
 from impasto.raster.harmonics import CONSTANT_BASIS, rest_size
@@ -18,19 +19,26 @@ from impasto.training.recipe import Recipe
 
 Points = NDArray[np.float64]
 
+_ENOUGH_POINTS = 1000
+# On a long walk the cameras' spread says little of the detail, and the near plane would grow to hide what they pass.
+_MOST_NEARBY_DISTANCES = 8  # in a unit
+
 
 def frame_of(capture: Capture) -> Frame:
     """Centred on the cameras, with their spread or their distance from the subject as the unit, whichever is larger.
 
     Percentiles stand in for extremes, so that a few misplaced cameras or points change nothing.
     """
-    cameras = [view.camera for view in capture.train]
-    positions = np.array([camera.position for camera in cameras])
-    origin = np.median(positions, axis=0)
-    spread = 1.1 * np.percentile(np.linalg.norm(positions - origin, axis=1), 95)
-    subject = capture.points[:: len(capture.points) // 1000 + 1] if len(capture.points) else _focus(cameras, spread)
-    distance = np.median(np.linalg.norm(positions[:: len(positions) // 100 + 1, None] - subject, axis=2))
-    return Frame(tuple(origin.tolist()), float(max(spread, distance)) or 1.0)
+    spread = Spread(capture.train)
+    placed = np.flatnonzero(~spread.outlying)
+    cameras, radius = [capture.train[i].camera for i in placed], 1.1 * np.percentile(spread.distances[placed], 95)
+    if not len(capture.points) and not radius:
+        return Frame(tuple(spread.middle.tolist()))
+    subject = capture.points[:: len(capture.points) // 1000 + 1] if len(capture.points) else _focus(cameras, radius)
+    distances = np.linalg.norm(spread.positions[placed[:: len(placed) // 100 + 1], None] - subject, axis=2)
+    nearby = np.median(np.percentile(distances, 1, axis=1))
+    unit = min(max(radius, np.median(distances)), _MOST_NEARBY_DISTANCES * nearby)
+    return Frame(tuple(spread.middle.tolist()), float(unit) or 1.0)
 
 
 def _focus(cameras: Sequence[Camera], spread: float) -> Points:
@@ -46,14 +54,18 @@ def _focus(cameras: Sequence[Camera], spread: float) -> Points:
 
 
 def first_splats(capture: Capture, frame: Frame, recipe: Recipe) -> Table:
-    """One splat on each of the capture's points, or on random ones if it has next to none."""
+    """One splat on each of the capture's points, and on random ones if it has few."""
     most = min(max(round(recipe.budget * recipe.start.budget_share), 1), recipe.budget)
     rng = np.random.default_rng(recipe.seed)
-    points, colours = (capture.points - frame.origin) / frame.scale, capture.point_colours
-    if len(points) < 4:
-        points, colours = random_points(capture, frame, max(4, min(recipe.start.random_points, most)), rng)
-    kept = np.sort(rng.permutation(len(points))[:most])
-    points, colours = points[kept], colours[kept]
+    points = (capture.points - frame.origin) / frame.scale
+    # Copies of a point would be each other's neighbours, and so start with no size. One oblique axis finds them.
+    distinct = np.unique(points @ [1, np.e, np.pi], return_index=True)[1]
+    kept = np.sort(rng.permutation(distinct)[:most])
+    points, colours = points[kept], capture.point_colours[kept]
+    missing = min(recipe.start.random_points, most) - len(points)
+    if len(points) < _ENOUGH_POINTS and missing > 0:
+        more_points, more_colours = random_points(capture, frame, missing, rng)
+        points, colours = np.concatenate([points, more_points]), np.concatenate([colours, more_colours])
 
     neighbours = KDTree(points, balanced_tree=False).query(points, k=min(4, len(points)), workers=thread_count())[0]
     spacing = np.sqrt(np.square(neighbours).reshape(len(points), -1).sum(axis=1, keepdims=True) / 3).clip(1e-4, 1.0)

@@ -1,14 +1,14 @@
 """The training loop. It knows no method and no interface."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import lru_cache
 
 import torch
 from torch import Tensor
 
 from impasto.capture import Capture
-from impasto.model import Model, Protocol
+from impasto.model import Frame, Model, Protocol
 from impasto.photometric import Comparison
 from impasto.raster.drawing import Drawing
 from impasto.raster.spec import Spec, splat_layout
@@ -31,7 +31,8 @@ class Trainer:
     def __init__(
         self, capture: Capture, recipe: Recipe, device: torch.device, state: Mapping[str, Tensor] | None = None
     ) -> None:
-        self.capture, self.recipe, self.frame = capture, recipe, frame_of(capture)
+        self.capture, self.recipe = capture, recipe
+        self.frame = Frame(tuple(state["origin"].tolist()), float(state["scale"])) if state else frame_of(capture)
         self.workspace = Workspace(device)
         self.photos = Photos(capture.train, self.workspace)
         self.cameras = [self.frame.own_camera(view.camera) for view in capture.train]
@@ -89,7 +90,8 @@ class Trainer:
 
     def state(self) -> dict[str, Tensor]:
         counts = {"step": torch.tensor(self.step), "count": torch.tensor(len(self.population))}
-        return counts | {name: table.blocks for name, table in self.population.tables().items()}
+        frame = {name: torch.tensor(value, dtype=torch.float64) for name, value in asdict(self.frame).items()}
+        return counts | frame | {name: table.blocks for name, table in self.population.tables().items()}
 
 
 def _restored(state: Mapping[str, Tensor], recipe: Recipe, device: torch.device) -> Population:

@@ -35,7 +35,7 @@ class Densifier(ABC):
         return [0.0] * 3
 
     def after_step(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
-        if clock.step % max(self.every, 1) == 0 and self.start < clock.progress <= self.stop:
+        if clock.step % self.every == 0 and self.start < clock.progress <= self.stop:
             self.round(population, primitive, clock, budget)
 
     @abstractmethod

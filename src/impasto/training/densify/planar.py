@@ -59,7 +59,7 @@ class PlanarChain(Relocating):
             return
 
         births = self.target_count(len(population), clock, budget) - int(alive.sum())
-        weights = 1 / sigmas(splats).flatten() if clock.step // max(self.every, 1) % 2 else opacities
+        weights = 1 / sigmas(splats).flatten() if clock.step // self.every % 2 else opacities
         weights = weights * self.spend_errors(population)
         fertile = rows_where(alive & (1 - (1 - opacities).sqrt() >= self.min_opacity))
         parents = fertile[_without_replacement(weights[fertile], births, generator)]

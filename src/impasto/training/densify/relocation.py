@@ -56,7 +56,7 @@ class Relocating(Densifier):
         return smaller | {"opacity_logits": logits.minimum(parents["opacity_logits"])}
 
     def target_count(self, count: int, clock: Clock, budget: int) -> int:
-        rounds_left = max(1.0, 1 + (self.grown_by * clock.steps - clock.step) / max(self.every, 1))
+        rounds_left = max(1.0, 1 + (self.grown_by * clock.steps - clock.step) / self.every)
         return min(budget, round(float(count * (budget / count) ** (1 / rounds_left))))
 
 
