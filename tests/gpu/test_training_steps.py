@@ -13,6 +13,7 @@ from tests.raster.agreement import assert_norms_close
 SETTINGS = {
     "steps": 2,
     "budget": 6,
+    "start.budget_share": 1,
     "sh_degree": 1,
     "first_reduction": 2,
     "full_size_from": 0.5,
@@ -22,12 +23,14 @@ SETTINGS = {
 }
 
 
-def trained(capture, recipe, device):
+def trained(capture, recipe, device, nudge=0.0):
     trainer, losses = Trainer(capture, recipe, device), []
-    splats = trainer.population.splats
-    if "log_scales" in splats.layout.columns:  # the gradient of a sphere's rotation is only rounding
-        rows = torch.arange(splats.count, device=device)
-        splats.write("log_scales", rows, splats["log_scales"] + torch.tensor([-0.5, 0.0, 0.4], device=device))
+    # New splats are round, and the gradient that turns or stretches a round one is mostly rounding.
+    splats, generator = trainer.population.splats, torch.Generator().manual_seed(0)
+    for name in recipe.primitive.layout.columns:
+        noise = 0.4 * torch.randn(splats[name].shape, generator=generator).to(device)
+        splats.write(name, torch.arange(splats.count, device=device), splats[name] + noise)
+    splats.blocks.mul_(1 + nudge * torch.randn(splats.blocks.shape, generator=generator).to(device))
     # Adam takes a full step down any such gradient, unless it has a past.
     trainer.population.second_moments.blocks.fill_(1e-6)
     for _ in range(recipe.steps):
@@ -43,9 +46,10 @@ def test_two_steps_match_the_cpus(method, device, tmp_path):
     recipe = make_recipe(method, capture, cpu, SETTINGS)
     with on_cpu_tensors(CPU):
         wanted_losses, wanted = trained(capture, recipe, cpu)
+        _, if_nudged = trained(capture, recipe, cpu, nudge=torch.finfo(torch.float32).eps)
     losses, actual = trained(capture, recipe, device)
 
     assert wanted["first_moments"]["means"].any()
     assert losses == pytest.approx(wanted_losses, rel=1e-5)
     for table, fields in wanted.items():
-        assert_norms_close(actual[table], fields)
+        assert_norms_close(actual[table], fields, if_nudged[table])
