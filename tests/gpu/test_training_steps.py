@@ -36,6 +36,7 @@ def trained(capture, recipe, device, nudge=0.0):
     for _ in range(recipe.steps):
         trainer.advance()
         losses.append(trainer.loss())
+    trainer.population.second_moments.blocks.sqrt_()  # the tolerance is for gradients, not their squares
     return losses, {name: table.to("cpu").fields() for name, table in trainer.population.tables().items()}
 
 
