@@ -11,6 +11,7 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from impasto.cli.arguments import build_parser
@@ -30,7 +31,6 @@ def main() -> None:
     gc.set_threshold(1_000_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too leaves the terminal tidy
     status = execute(sys.argv[1:])
-    sys.stdout.flush()
     os._exit(status)  # every file is closed by now, and taking torch apart is slow
 
 
@@ -51,6 +51,7 @@ def execute(words: Sequence[str]) -> int:
         say(f"Stopped. {interruption}".strip())
         return _INTERRUPTED
     else:
-        print(json.dumps(outcome.facts) if arguments.json else outcome.text)
+        with suppress(BrokenPipeError):  # as after `| head`
+            print(json.dumps(outcome.facts) if arguments.json else outcome.text, flush=True)
         return 0
     return _FAILED
