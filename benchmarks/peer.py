@@ -7,8 +7,6 @@ Without --opensplat the peer's figures are recorded ones, which hold only for Mi
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -18,6 +16,7 @@ from scipy.spatial.transform import Rotation
 from benchmarks.processes import impasto, measure
 from impasto import load_capture
 from impasto.capture import Capture
+from tests.capture.builders import make_binary
 
 _RECORDED_PSNR, _RECORDED_SECONDS = 25.15, 796.0
 # By default it almost stops updating half-way through, which costs it several dB.
@@ -76,9 +75,7 @@ def _write_training_views(capture: Capture, folder: Path) -> None:
         lines["points3D"].append((index, *point, *colour, 0))
     for name, rows in lines.items():
         (model / f"{name}.txt").write_text("".join(" ".join(map(str, row)) + "\n" for row in rows))
-    # In a process of its own, because pycolmap's zlib clashes with Pillow's.
-    convert = "import pycolmap, sys; pycolmap.Reconstruction(sys.argv[1]).write_binary(sys.argv[1])"
-    subprocess.run([sys.executable, "-c", convert, model], check=True)
+    make_binary(model)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from impasto.camera import Camera
 from impasto.lanes import CPU, target_for
 from impasto.model import Frame, Model
 from impasto.primitives import Primitive
+from tests.runs import threads
 
 Range = tuple[float, float]
 T = TypeVar("T")
@@ -109,11 +110,8 @@ def random_scene(
 
 def on_threads(work: Callable[[], T]) -> list[T]:
     """The results of `work` on 1, 2 and 3 threads."""
-    before, results = torch.get_num_threads(), []
-    try:
-        for count in (1, 2, 3):
-            torch.set_num_threads(count)
+    results = []
+    for count in (1, 2, 3):
+        with threads(count):
             results.append(work())
-    finally:
-        torch.set_num_threads(before)
     return results

@@ -55,7 +55,7 @@ def _focus(cameras: Sequence[Camera], spread: float) -> Points:
 
 def first_splats(capture: Capture, frame: Frame, recipe: Recipe) -> Table:
     """One splat on each of the capture's points, and on random ones if it has few."""
-    most = min(max(round(recipe.budget * recipe.start.budget_share), 1), recipe.budget)
+    most = max(round(recipe.budget * recipe.start.budget_share), 1)
     rng = np.random.default_rng(recipe.seed)
     points = (capture.points - frame.origin) / frame.scale
     # Copies of a point would be each other's neighbours, and so start with no size. One oblique axis finds them.
