@@ -55,10 +55,13 @@ def scattered_means(
     primitive: Primitive, splats: dict[str, Tensor], spread: float, generator: torch.Generator
 ) -> Tensor:
     """Each mean moved by a normal draw along the splat's own axes, with `spread` times its extents as deviations."""
-    local = (
-        spread * primitive.extents(splats) * torch.randn(splats["means"].shape, generator=generator).to(splats["means"])
-    )
+    draws = torch.randn(splats["means"].shape, generator=generator).to(splats["means"])
+    return displaced_means(splats, spread * primitive.extents(splats) * draws)
+
+
+def displaced_means(splats: dict[str, Tensor], local_offsets: Tensor) -> Tensor:
+    """Each mean moved by its row of `local_offsets` [N, 3], which are lengths along the splat's own axes."""
     quats = torch.nn.functional.normalize(splats["quats"])
-    turned = 2 * torch.linalg.cross(quats[:, 1:], local)
-    moved: Tensor = splats["means"] + local + quats[:, :1] * turned + torch.linalg.cross(quats[:, 1:], turned)
+    turned = 2 * torch.linalg.cross(quats[:, 1:], local_offsets)
+    moved: Tensor = splats["means"] + local_offsets + quats[:, :1] * turned + torch.linalg.cross(quats[:, 1:], turned)
     return moved
