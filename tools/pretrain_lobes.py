@@ -1,19 +1,18 @@
 """Pre-train the network of the lobe decomposition on random shapes, write its weights, and score them.
 
-python -m tools.pretrain_lobes
+Run it from the root of the repository, as `python -m tools.pretrain_lobes`.
 """
 
 import argparse
 import math
 import time
-from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save
 from torch import Tensor
 
-from impasto.primitives.fourier import FREQUENCIES
+from impasto.primitives.fourier import _SHARPEST, FREQUENCIES
 from impasto.training.densify.lobes.comparison import drawn_families, mismatch, relative_errors
 from impasto.training.densify.lobes.decomposition import MAX_ERROR
 from impasto.training.densify.lobes.network import (
@@ -23,15 +22,16 @@ from impasto.training.densify.lobes.network import (
     WEIGHTS,
     LobeNetwork,
     corrected_discs,
+    pretrained,
 )
 from impasto.training.densify.lobes.shapes import Shapes, compass
 from impasto.training.densify.lobes.valleys import Lobes, find_lobes
 
 TRAINING_SEED, HELD_OUT_SEED = 0, 1
-STEPS, BATCH = 1200, 128
-RATE = 4e-3
+STEPS, DRAWS = 15_000, 128  # shapes drawn in a step; about 85 % have lobes
+RATE = 1e-2
 MASS_WEIGHT, STRAY_WEIGHT = 0.3, 0.3
-TRAINING_SIDE, SCORING_SIDE = 32, 128  # pixels
+TRAINING_SIDE, SCORING_SIDE = 48, 128  # pixels
 
 
 def random_parents(count: int, generator: np.random.Generator) -> tuple[Shapes, Lobes]:
@@ -39,10 +39,11 @@ def random_parents(count: int, generator: np.random.Generator) -> tuple[Shapes, 
     concentrations = np.ones((count, FREQUENCIES))
     concentrations[:, 0] = generator.uniform(1, 8, count)
     weights = generator.gamma(concentrations)  # Dirichlet, but for a scale
-    terms = torch.from_numpy(weights * np.exp(1j * generator.uniform(0, math.tau, weights.shape))).cfloat()
-    sigmas = torch.from_numpy(np.exp(generator.uniform(*np.log(SIGMA_RANGE), (count, 1)))).float()
+    terms = torch.from_numpy(weights * np.exp(1j * generator.uniform(0, math.tau, weights.shape)))
+    sharpest, softest = SIGMA_RANGE
+    sigmas = torch.from_numpy(np.exp(generator.uniform(math.log(sharpest), math.log(softest), (count, 1)))).float()
     opacities = torch.from_numpy(generator.uniform(*OPACITY_RANGE, (count, 1))).float()
-    shapes = Shapes.standard(terms, (sigmas - 0.01).log(), opacities.logit())
+    shapes = Shapes.standard(terms.to(torch.complex64), (sigmas - _SHARPEST).log(), opacities.logit())
 
     lobes = find_lobes(shapes)
     lobed, families = lobes.parents.unique_consecutive(return_inverse=True)  # type: ignore[no-untyped-call]
@@ -56,6 +57,7 @@ def strays(children: Shapes, lobes: Lobes) -> Tensor:
 
 
 def loss_of(network: LobeNetwork, parents: Shapes, lobes: Lobes) -> Tensor:
+    """The term for straying keeps the children from becoming faint copies of the whole parent."""
     children = network(parents, lobes)
     wanted, drawn = drawn_families(parents, children, lobes.parents, TRAINING_SIDE)
     mass_errors = drawn.sum((1, 2)) / wanted.sum((1, 2)) - 1
@@ -67,17 +69,17 @@ def pretrain(steps: int) -> LobeNetwork:
     torch.manual_seed(TRAINING_SEED)
     network, generator = LobeNetwork(), np.random.default_rng(TRAINING_SEED)
     with torch.no_grad():
-        network.last.weight *= 0.1
-    square = [block.weight for block in network.blocks]
-    others = [value for value in network.parameters() if not any(value is weight for weight in square)]
+        network.last.weight *= 0.1  # start near the analytic children
+    square = [value for value in network.blocks.parameters() if value.ndim == 2]
+    others = [value for value in network.parameters() if all(value is not matrix for matrix in square)]
     optimisers = [
         torch.optim.Muon(square, lr=RATE, weight_decay=0.01, adjust_lr_fn="match_rms_adamw"),
         torch.optim.Adam(others, lr=RATE, betas=(0.9, 0.99), fused=True),
     ]
     for step in range(steps):
         network.zero_grad()
-        loss = loss_of(network, *random_parents(BATCH, generator))
-        loss.backward()
+        loss = loss_of(network, *random_parents(DRAWS, generator))
+        loss.backward()  # type: ignore[no-untyped-call]
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = RATE * min((step + 1) / 100, 1 - step / steps)
@@ -85,7 +87,6 @@ def pretrain(steps: int) -> LobeNetwork:
     return network
 
 
-@torch.no_grad()
 def report(network: LobeNetwork) -> None:
     parents, lobes = random_parents(5000, np.random.default_rng(HELD_OUT_SEED))
     print(f"{len(parents.terms)} held-out parents with {len(lobes.parents)} lobes")
@@ -101,20 +102,17 @@ def report(network: LobeNetwork) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--evaluate", action="store_true", help="only score the weights")
-    parser.add_argument("--steps", type=int, default=STEPS)
-    parser.add_argument("--weights", type=Path, default=WEIGHTS, help="default: the file in the package")
+    parser.add_argument("--evaluate", action="store_true", help="only score the shipped weights")
+    parser.add_argument("--steps", type=int, default=STEPS, help="default: %(default)s")
     options = parser.parse_args()
     torch.set_num_threads(1)  # so that the weights do not depend on the number of cores
 
     if not options.evaluate:
         started = time.perf_counter()
         trained = pretrain(options.steps).state_dict()
-        save_file({name: value.half() for name, value in trained.items()}, options.weights)
+        WEIGHTS.write_bytes(save({name: value.half() for name, value in trained.items()}))
         print(f"{options.steps} steps in {time.perf_counter() - started:.0f} s")
-    network = LobeNetwork()
-    network.load_state_dict(load_file(options.weights))
-    report(network)
+    report(pretrained(torch.device("cpu")))
 
 
 if __name__ == "__main__":

@@ -115,13 +115,14 @@ def test_children_draw_what_the_parent_drew_from_an_oblique_view(terms, sigma, o
     parent = surfels(terms, sigma, opacity, aspect, quat=(1.6, 0.7, -0.5, 0.6), mean=(0.1, -0.2, 0.3))
     children = children_of(parent)
     assert difference(parent, children) < 0.2
-    assert picture(children).sum() == pytest.approx(picture(parent).sum(), rel=0.1)
+    assert 0.9 < picture(children).sum() / picture(parent).sum() < 1.1
 
 
 def test_each_child_draws_its_own_lobe():
     children = children_of(surfels([1, 0, -0.8, 0, 0, 0], mean=(0.0, 0.0, 3.0)))  # lobes above and below
-    above = [picture(select(children, [row])) for row in range(2)]
-    assert sorted((alpha[:64].sum() / alpha.sum()).item() for alpha in above) == pytest.approx([0, 1], abs=0.05)
+    alphas = [picture(select(children, [row])) for row in range(2)]
+    shares_above = [(alpha[:64].sum() / alpha.sum()).item() for alpha in alphas]
+    assert sorted(shares_above) == pytest.approx([0, 1], abs=0.05)
 
 
 def test_children_follow_the_parents_scale_pose_and_aspect():
@@ -179,6 +180,6 @@ def test_the_shipped_weights_on_held_out_parents():
     parents, lobes = random_parents(600, np.random.default_rng(HELD_OUT_SEED))
     learned = pretrained(CPU)(parents, lobes)
     analytic = corrected_discs(parents, lobes, torch.zeros(len(lobes.parents), OUTPUTS))
-    assert relative_errors(parents, learned, lobes.parents, 64).mean() < 0.15
+    assert relative_errors(parents, learned, lobes.parents, 64).mean() < 0.11
     assert relative_errors(parents, analytic, lobes.parents, 64).mean() > 0.35
     assert strays(learned, lobes).median() < 0.1

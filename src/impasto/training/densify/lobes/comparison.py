@@ -49,9 +49,9 @@ def _reaches(shapes: Shapes) -> Tensor:
 
 
 def _sheet(shapes: Shapes, cells: Tensor, units: Tensor, side: int) -> Tensor:
-    """Cells are 1 wide, in a column at depth 1. A length of 1 in a shape's plane takes its cell's `units` of that."""
+    """Cells are 1 wide, at depth 1. A length of 1 in a shape's plane takes its cell's `units` of that."""
     count, own_units = len(units), units[cells]
-    across = min(count, 8)
+    across = math.isqrt(count)
     down = math.ceil(count / across)
     places = torch.stack([cells % across, cells // across], dim=1) + 0.5
     places = places + torch.view_as_real(shapes.centres[:, 0]) * own_units

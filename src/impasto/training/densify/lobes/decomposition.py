@@ -12,7 +12,7 @@ from impasto.training.densify.lobes.valleys import find_lobes
 from impasto.training.population import Children
 
 MAX_ERROR = 0.35  # relative, in the L2 norm of alpha
-_CHECK_SIDE = 32  # pixels
+_CHECK_SIDE = 20  # pixels, which measure the error to about 0.03
 
 
 @torch.no_grad()

@@ -19,12 +19,13 @@ from impasto.training.densify.lobes.valleys import LOBE_SAMPLES, Lobes
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
 SIGMA_RANGE, OPACITY_RANGE = (0.05, 8.0), (0.05, 0.99)  # of the parents in pre-training
 _MAX_LOG_SIGMA = math.log(9.9)  # at the primitive's cap, sigma would never get a gradient
-_MAX_LOGIT = 6.0
+_MAX_LOGIT = 6.0  # a more opaque parent draws no more, and a correction would be lost on it
 
-_INPUTS = 2 * (FREQUENCIES - 1) + LOBE_SAMPLES + 19
+_INPUTS = 2 * (FREQUENCIES - 1) + LOBE_SAMPLES + 19  # the outline, the lobe's radii, and the rest of `_features`
 _OUTPUT_SIZES = [2, 1, 1, 1, 2 * (FREQUENCIES - 1)]  # centre, size, sigma, opacity, terms
 OUTPUTS = sum(_OUTPUT_SIZES)
-_WIDTH, _BLOCKS = 128, 5
+_WIDTH, _BLOCKS = 96, 4
+_GAIN = 0.25  # corrections are small
 
 
 class LobeNetwork(nn.Module):
@@ -39,7 +40,7 @@ class LobeNetwork(nn.Module):
         hidden = self.first(_features(parents, lobes))
         for block in self.blocks:
             hidden = hidden + nn.functional.silu(block(hidden))
-        return corrected_discs(parents, lobes, 0.25 * self.last(hidden))
+        return corrected_discs(parents, lobes, _GAIN * self.last(hidden))
 
 
 @cache
@@ -67,6 +68,8 @@ def corrected_discs(parents: Shapes, lobes: Lobes, corrections: Tensor) -> Shape
 
 
 class _Frames:
+    """Multiplying a series by `spins` turns a lobe's centroid onto +u, and a point by `axes` turns it back."""
+
     def __init__(self, lobes: Lobes) -> None:
         self.angles = lobes.centroids.angle()
         self.axes = directions_at(self.angles)
@@ -78,7 +81,7 @@ class _Frames:
 
 
 def _features(parents: Shapes, lobes: Lobes) -> Tensor:
-    """[M, _INPUTS], each of about unit size."""
+    """[M, _INPUTS]. The constants bring each near 0 and to about unit size."""
     owners, frames, areas = parents.take(lobes.parents), _Frames(lobes), lobes.areas
 
     # The series of r², which fixes the outline and has none of the terms' redundancies.
@@ -86,9 +89,10 @@ def _features(parents: Shapes, lobes: Lobes) -> Tensor:
     waves = torch.stack([(terms[:, n:] * terms[:, :-n].conj()).sum(1) for n in range(1, FREQUENCIES)], dim=1)
     waves = frames.mirrored(waves[lobes.parents] * frames.spins)
 
+    # Each pair is for the start and the end of the lobe, so mirroring swaps it.
     neighbours = torch.stack([lobes.following.argsort(), lobes.following], dim=1)
-    before = (frames.angles - lobes.starts - lobes.widths / 2 + math.pi) % math.tau - math.pi + lobes.widths / 2
-    sides = torch.cat([before, lobes.widths - before], dim=1)
+    lean = (frames.axes * directions_at(-lobes.starts - lobes.widths / 2)).angle()
+    sides = lobes.widths / 2 + torch.cat([lean, -lean], dim=1)  # angles from the centroid to the valleys
     neighbours, sides, radii = (x.flip(1).where(frames.is_mirrored, x) for x in (neighbours, sides, lobes.radii))
     offsets = lobes.centroids * (owners.sigmas + 3) / 2  # with the window's part taken out
     beside = frames.mirrored(offsets[neighbours, 0] * frames.axes.conj())
