@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import save
 from torch import Tensor
 
-from impasto.primitives.fourier import _SHARPEST, FREQUENCIES
+from impasto.primitives.fourier import FREQUENCIES, SHARPEST
 from impasto.training.densify.lobes.comparison import drawn_families, mismatch, relative_errors
 from impasto.training.densify.lobes.decomposition import MAX_ERROR
 from impasto.training.densify.lobes.network import (
@@ -43,7 +43,7 @@ def random_parents(count: int, generator: np.random.Generator) -> tuple[Shapes, 
     sharpest, softest = SIGMA_RANGE
     sigmas = torch.from_numpy(np.exp(generator.uniform(math.log(sharpest), math.log(softest), (count, 1)))).float()
     opacities = torch.from_numpy(generator.uniform(*OPACITY_RANGE, (count, 1))).float()
-    shapes = Shapes.standard(terms.to(torch.complex64), (sigmas - _SHARPEST).log(), opacities.logit())
+    shapes = Shapes.standard(terms.to(torch.complex64), (sigmas - SHARPEST).log(), opacities.logit())
 
     lobes = find_lobes(shapes)
     lobed, families = lobes.parents.unique_consecutive(return_inverse=True)  # type: ignore[no-untyped-call]

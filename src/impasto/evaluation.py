@@ -16,7 +16,7 @@ from impasto.model import Model
 from impasto.parallel import map_ahead
 from impasto.raster.drawing import Colour
 from impasto.raster.workspace import Workspace
-from impasto.rendering import render
+from impasto.rendering import Frequencies, render
 
 Split: TypeAlias = Literal["test", "train", "all"]
 
@@ -40,7 +40,7 @@ class Conditions:
     downscale: float
     images: str | None
     background: Colour
-    frequencies: int | None
+    frequencies: Frequencies | None
     lpips: str | None  # the network and its input range
 
 
@@ -62,7 +62,7 @@ def evaluate(
     capture: Capture,
     *,
     split: Split = "test",
-    frequencies: int | None = None,
+    frequencies: Frequencies | None = None,
     lpips: LpipsForm | None = None,
     trained_on: Collection[str] | None = None,
 ) -> Scores:
@@ -118,7 +118,7 @@ def views_of(capture: Capture, split: Split) -> Sequence[View]:
 
 
 def renders_and_photos(
-    model: Model, views: Sequence[View], frequencies: int | None = None
+    model: Model, views: Sequence[View], frequencies: Frequencies | None = None
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Pairs of bytes [H, W, 3] on the model's device, both over the model's background."""
     for view, photo in zip(views, map_ahead(lambda view: view.rgb(model.background), views), strict=True):

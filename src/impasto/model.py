@@ -50,6 +50,7 @@ class Model:
     frame: Frame = Frame()
     background: Colour = (0.0, 0.0, 0.0)
     protocol: Protocol | None = None
+    cameras: tuple[Camera, ...] = ()  # that it was trained on, in the capture's world
 
     @classmethod
     def from_fields(cls, primitive: Primitive, fields: Mapping[str, Tensor]) -> Self:
@@ -82,7 +83,7 @@ class Model:
         return replace(self, splats=self.splats.to(device))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a `.safetensors` model file, or a standard `.ply` of a Gaussian model."""
+        """Write a `.safetensors` model file, an `.imp` stream, or a standard `.ply` of a Gaussian model."""
         from impasto.formats import save_model  # formats build on this module
 
         save_model(self, path)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import torch
 from torch import Tensor
@@ -18,6 +18,9 @@ from impasto.raster.spec import OUTPUTS, Spec
 from impasto.raster.workspace import Workspace
 from impasto.table import Table
 
+Frequencies: TypeAlias = int | Literal["auto"]
+
+_PIXELS_PER_FREQUENCY = 0.5  # of a radius: the ripples of the last one drawn are about 3 pixels apart
 _LENGTH_POWERS = {"depth": 1, "median_depth": 1, "distortion": -2}  # how each output scales with the world
 _per_thread = threading.local()
 
@@ -48,11 +51,12 @@ def render(
     *,
     outputs: Iterable[str] = ("rgb",),
     background: Colour | None = None,
-    frequencies: int | None = None,
+    frequencies: Frequencies | None = None,
 ) -> Rendering:
     """Draw a model from a camera in the capture's frame. Gradients flow to the model's fields.
 
-    `frequencies` cuts the outlines of a Fourier model short, keeping their areas.
+    `frequencies` cuts the outlines of a Fourier model short: to so many terms, or with "auto" to as many as
+    each splat's size on the screen can show.
     """
     wanted = frozenset([outputs] if isinstance(outputs, str) else outputs)
     if not wanted or not wanted <= OUTPUTS.keys():
@@ -61,7 +65,10 @@ def render(
     if frequencies is not None:
         if not isinstance(primitive, FourierSurfel):
             raise ImpastoError(f"Only a Fourier model has frequencies; this one is of {primitive.name} splats.")
-        primitive = replace(primitive, frequencies=frequencies)
+        if frequencies == "auto":
+            primitive = replace(primitive, pixels_per_frequency=_PIXELS_PER_FREQUENCY)
+        else:
+            primitive = replace(primitive, frequencies=frequencies)
 
     spec = Spec(primitive, model.splats.layout, model.sh_degree, wanted)
     scene = model.frame.own_camera(camera), model.background if background is None else background, spec

@@ -1,5 +1,6 @@
 """Every command's options."""
 
+import re
 from argparse import Action, ArgumentParser, ArgumentTypeError
 from pathlib import Path
 from typing import Any, NoReturn
@@ -7,7 +8,7 @@ from typing import Any, NoReturn
 from impasto.errors import ImpastoError
 
 _CAPTURE = "a folder of photos with a COLMAP model or a transforms.json"
-_MODEL = "a run folder, a .safetensors model file or a standard .ply"
+_MODEL = "a run folder, a .safetensors model file, an .imp stream or a standard .ply"
 
 
 class _Parser(ArgumentParser):
@@ -33,6 +34,7 @@ def build_parser() -> ArgumentParser:
         (_train, "train", "train a model on a capture"),
         (_eval, "eval", "score a model on held-out photos"),
         (_render, "render", "draw a model from a capture's cameras"),
+        (_pack, "pack", "write a small stream, of which any prefix is a model"),
         (_export, "export", "write a model for other viewers"),
     ):
         command = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.", allow_abbrev=False)
@@ -87,13 +89,33 @@ def _render(parser: ArgumentParser) -> None:
     _drawing(parser)
 
 
+def _pack(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=_path, metavar="MODEL", help=_MODEL)
+    parser.add_argument("-o", "--output", type=_path, required=True, metavar="FILE", help="an .imp")
+    parser.add_argument(
+        "--max-bytes", type=_bytes, metavar="N", help="the best stream of at most this size, as 500k or 2M"
+    )
+    parser.add_argument("--ladder", action="store_true", help="list the end of each chunk, and the PSNR there")
+    parser.add_argument(
+        "--cameras",
+        dest="capture",
+        type=_path,
+        metavar="CAPTURE",
+        help="the capture whose views it should serve best, and whose held-out photos score --ladder (as in training)",
+    )
+    _loading(parser, size="as in training", split="as in training")
+    _background(parser, "as in training")
+    _hardware(parser)
+
+
 def _export(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=_path, metavar="MODEL", help=_MODEL)
     parser.add_argument("-o", "--output", type=_path, required=True, metavar="FILE", help="a .ply or a .safetensors")
 
 
 def _training(parser: ArgumentParser) -> None:
-    parser.add_argument("--method", metavar="NAME", help="fourier, mcmc or 3dgs (fourier)")
+    parser.add_argument("--method", metavar="NAME", help="fourier, mcmc, 3dgs, 2dgs or 2dgs-mcmc (fourier)")
+    parser.add_argument("--paper", action="store_true", help="the published recipe, without our improvements")
     parser.add_argument("--steps", type=int, metavar="N", help="the length of the run (to suit the device)")
     parser.add_argument("--budget", type=int, metavar="N", help="the most splats to use (to suit the device)")
     parser.add_argument("--seed", type=int, metavar="N", help="(0)")
@@ -111,7 +133,12 @@ def _training(parser: ArgumentParser) -> None:
 
 def _drawing(parser: ArgumentParser) -> None:
     parser.add_argument("--split", choices=["test", "train", "all"], default="test", help="which views (%(default)s)")
-    parser.add_argument("--frequencies", type=int, metavar="K", help="a Fourier model's level of detail, 1 to 6 (6)")
+    parser.add_argument(
+        "--frequencies",
+        type=_frequencies,
+        metavar="K",
+        help="a Fourier model's level of detail: 1 to 6, or auto for size on screen (6)",
+    )
     _loading(parser, size="as in training", split="as in training")
     _background(parser, "as in training")
     _hardware(parser)
@@ -145,6 +172,18 @@ def _threads(text: str) -> int:
     if not (text.isdecimal() and 1 <= int(text) <= 1024):
         raise ArgumentTypeError(f"'{text}' is not a whole number from 1 to 1024")
     return int(text)
+
+
+def _frequencies(text: str) -> int | str:
+    if not (text == "auto" or text.isdecimal()):
+        raise ArgumentTypeError(f"'{text}' is not a whole number, or auto")
+    return text if text == "auto" else int(text)
+
+
+def _bytes(text: str) -> int:
+    if not (match := re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmg]?)b?", text.lower())):
+        raise ArgumentTypeError(f"'{text}' is not a size such as 750000, 750k or 0.75M")
+    return round(float(match[1]) * {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}[match[2]])
 
 
 def _setting(text: str) -> tuple[str, str]:

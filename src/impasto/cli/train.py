@@ -53,6 +53,7 @@ def train_and_score(capture: Capture, device: "torch.device", arguments: Namespa
             model = impasto.train(
                 capture,
                 method=arguments.method,
+                paper=arguments.paper,
                 steps=arguments.steps,
                 budget=arguments.budget,
                 seed=arguments.seed,

@@ -3,7 +3,8 @@
 from impasto.primitives.base import Primitive
 from impasto.primitives.fourier import FourierSurfel
 from impasto.primitives.gaussian import Gaussian
+from impasto.primitives.surfel import GaussianSurfel
 
-PRIMITIVES: dict[str, type[Primitive]] = {kind.name: kind for kind in (Gaussian, FourierSurfel)}
+PRIMITIVES: dict[str, type[Primitive]] = {kind.name: kind for kind in (Gaussian, GaussianSurfel, FourierSurfel)}
 
-__all__ = ["PRIMITIVES", "FourierSurfel", "Gaussian", "Primitive"]
+__all__ = ["PRIMITIVES", "FourierSurfel", "Gaussian", "GaussianSurfel", "Primitive"]

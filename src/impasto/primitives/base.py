@@ -1,6 +1,7 @@
 """What the renderer and the densifiers ask of a primitive."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -49,6 +50,7 @@ class Primitive(ABC):
     """
 
     name: ClassVar[str]
+    details: ClassVar[Mapping[str, int]] = {}  # fields that may be left at zero, and how many columns make a level
     dilation: float = 0.3  # variance added to the footprint, in pixels squared, so that none slips between pixels
     antialias: bool = False  # dim a dilated footprint so that it keeps its mass
 
@@ -71,6 +73,10 @@ class Primitive(ABC):
         """A lane program over pixels, which lie (dx, dy) from the projected centre."""
 
     @abstractmethod
+    def size(self, splat: Fields) -> Value:
+        """A lane program over primitives: the mean length of a splat's axes, for penalties."""
+
+    @abstractmethod
     def start(self, sizes: Tensor, generator: torch.Generator) -> dict[str, Tensor]:
         """Its own fields and `quats`, for new splats as large as Gaussians with deviations `sizes` [N, 1]."""
 
@@ -80,7 +86,7 @@ class Primitive(ABC):
 
     @abstractmethod
     def scaled(self, splats: dict[str, Tensor], factors: Tensor) -> dict[str, Tensor]:
-        """The fields that change when each splat grows by a factor [N, 1]."""
+        """The fields that change when each splat grows by a factor [N, 1], or a flat one by two [N, 2]."""
 
     @abstractmethod
     def shrinkage(self, splats: dict[str, Tensor], powers: Tensor, weights: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from impasto.lanes import LOG2_E, Number, Value, clamp, dot, exp, exp2, log2, maximum, rsqrt, sqrt, where
+from impasto.lanes import LOG2_E, Number, Value, clamp, dot, exp, exp2, log2, maximum, rsqrt, sqrt, total, where
 from impasto.primitives.base import MIN_ALPHA, Coverage, Ellipse, Footprint, Primitive
 from impasto.primitives.viewpoint import Placed, Viewpoint, screen_jacobian
 from impasto.table import Fields, Layout
@@ -57,6 +57,9 @@ class Gaussian(Primitive):
         u_by_x, u_by_y, v_by_y, log_opacity = shape
         u, v = u_by_x * dx + u_by_y * dy, v_by_y * dy
         return Coverage(exp2(log_opacity - v * v - u * u))
+
+    def size(self, splat: Fields) -> Value:
+        return total(exp(size) for size in splat["log_scales"]) * (1 / 3)
 
     def start(self, sizes: Tensor, generator: torch.Generator) -> dict[str, Tensor]:
         return {"quats": torch.eye(4)[0].expand(len(sizes), 4), "log_scales": sizes.log().expand(-1, 3)}

@@ -6,14 +6,21 @@ on those takes half the multiplications that it does on the complex series, and 
 
 import math
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from numpy.polynomial import Chebyshev, Polynomial
 
-from impasto.lanes import Number, Value, cos_sin, dot, maximum, sqrt, total
+from impasto.lanes import Number, Value, dot, maximum, sqrt, total
 from impasto.lanes.maths import polynomial
 
 _SAMPLES = 32  # angles at which the longest radius is sought
+
+Terms: TypeAlias = list[list[Value]]  # the real and imaginary parts of each c_k
+
+
+def energy(terms: Terms) -> Value:
+    """The area inside the outline over pi, by Parseval's theorem."""
+    return total(dot(term, term) for term in terms)
 
 
 class Outline(NamedTuple):
@@ -23,12 +30,10 @@ class Outline(NamedTuple):
     odd: list[Value]
 
     @classmethod
-    def of(cls, weights: list[Value], phases: list[Value]) -> "Outline":
-        """For c_k = weight_k e^(i phase_k)."""
-        terms = [[weight * part for part in cos_sin(phase)] for weight, phase in zip(weights, phases, strict=True)]
+    def of(cls, terms: Terms) -> "Outline":
         even: list[list[Value]] = [[] for _ in terms]
         odd: list[list[Value]] = [[] for _ in terms[1:]]
-        even[0].append(dot(weights, weights))
+        even[0].append(energy(terms))
         for n in range(1, len(terms)):
             pairs = list(zip(terms[n:], terms, strict=False))
             by_cos = total(dot(high, low) for high, low in pairs)
@@ -50,9 +55,9 @@ class Outline(NamedTuple):
         even = polynomial(self.even, cos)
         return even + sin * polynomial(self.odd, cos) if self.odd else even
 
-    def longest(self, weights: list[Value]) -> Value:
+    def longest(self, terms: Terms) -> Value:
         """No less than any r. Between samples r² rises by at most step² / 8 times its greatest curvature."""
-        step = math.tau / _SAMPLES
+        step, weights = math.tau / _SAMPLES, [sqrt(dot(term, term)) for term in terms]
         samples = (self.squared(math.cos(step * index), math.sin(step * index)) for index in range(_SAMPLES))
         curvature = total(2 * (j - k) ** 2 * a * b for j, a in enumerate(weights) for k, b in enumerate(weights[:j]))
         return sqrt(reduce(maximum, samples) + step**2 / 8 * curvature)

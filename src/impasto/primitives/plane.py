@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import torch
+from torch import Tensor
+
 from impasto.lanes import Number, Value, dot, maximum, rsqrt, sqrt, where
 from impasto.primitives.base import Ellipse
 from impasto.primitives.viewpoint import Placed, Viewpoint, screen_jacobian
@@ -28,7 +31,7 @@ class Plane(NamedTuple):
     def determinant(self) -> Value:
         return self.x[0] * self.y[1] - self.x[1] * self.y[0]
 
-    def dilated(self, amount: Value) -> "Plane":
+    def dilated(self, amount: Number) -> "Plane":
         """Stretch the screen so that J Jᵀ, for the Jacobian J = (x; y), gains `amount` times the identity.
 
         With the polar decomposition J = S Q, this is sqrt(J Jᵀ + amount I) Q. It costs nothing per pixel.
@@ -78,3 +81,8 @@ def hit(homography: list[Value], dx: Value, dy: Value) -> tuple[Value, Value, Va
     """
     u, v, slant = (dot(homography[row : row + 2], (dx, dy)) for row in (0, 2, 4))
     return u, v, 1.0 / maximum(1.0 + slant, 1e-6)
+
+
+def random_quats(count: int, generator: torch.Generator) -> Tensor:
+    """Planes that face every way with equal chance."""
+    return torch.nn.functional.normalize(torch.randn(count, 4, generator=generator))

@@ -1,7 +1,7 @@
 """From splats to records on the screen, and back for gradients. Lanes are neighbouring primitives."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 from impasto.lanes import (
@@ -72,14 +72,20 @@ class Pulled(NamedTuple):
 
 @contextmanager
 def pulled_back(
-    task: Value, splats: Buffer, view: Viewpoint, bounds: Buffer, record_gradients: Buffer, spec: Spec
+    task: Value,
+    splats: Buffer,
+    view: Viewpoint,
+    bounds: Buffer,
+    record_gradients: Buffer,
+    spec: Spec,
+    even_unseen: bool = False,
 ) -> Iterator[Pulled]:
-    """The adjoint of `project`, for a block that runs only if a primitive is visible.
+    """The adjoint of `project`, for a block that runs only if a primitive is visible, or `even_unseen`.
 
     It leaves `record_gradients` at zero, ready for the next view.
     """
     visible = Rows(bounds, BOUNDS, task).load("depth") > 0.0
-    with when(any_lane(visible)):
+    with nullcontext() if even_unseen else when(any_lane(visible)):
         row = record_gradients.load_rows(task * lane_count(), spec.record_gradient.size)
         record_gradients.store_rows(task * lane_count(), [0.0] * len(row))
         splat = Rows(splats, spec.stored, task).fields(spec.used)

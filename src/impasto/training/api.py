@@ -32,6 +32,7 @@ def train(
     capture: Capture,
     *,
     method: str | None = None,
+    paper: bool = False,
     steps: int | None = None,
     budget: int | None = None,
     seed: int | None = None,
@@ -46,7 +47,8 @@ def train(
     """Fit splats to a capture's training views. What is left out takes its default, or the resumed run's value.
 
     Args:
-        method: "fourier" (the default), "mcmc" or "3dgs".
+        method: "fourier" (the default), "mcmc", "3dgs", "2dgs" or "2dgs-mcmc".
+        paper: Follow the published recipe, without our improvements.
         steps: The length of the run. Schedules stretch to fit it.
         budget: The most splats to use.
         seed: 0 by default.
@@ -63,7 +65,7 @@ def train(
     if run is None and (resume or overwrite):
         raise ImpastoError("resume and overwrite need a folder: pass run=...")
     _check_trainable(capture)
-    chosen = _merged(settings or {}, steps=steps, budget=budget, seed=seed, background=background)
+    chosen = _merged(settings or {}, steps=steps, budget=budget, seed=seed, background=background, paper=paper or None)
     folder = None if run is None else Run(Path(run).expanduser())
     if resume and folder and (recorded := folder.read_record()):
         method, device, chosen = method or recorded.method, device or recorded.device, recorded.settings | chosen

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from torch import Tensor
+from torch.nn.functional import pad
 
 from impasto.formats.container import Container
 
-_CHECKPOINT = Container("checkpoint", version=1, remedy="Delete it, and --resume starts the run again from step 0.")
+_CHECKPOINT = Container("checkpoint", version=2, remedy="Delete it, and --resume starts the run again from step 0.")
 
 
 def write_checkpoint(state: dict[str, Tensor], path: Path) -> None:
@@ -15,4 +16,9 @@ def write_checkpoint(state: dict[str, Tensor], path: Path) -> None:
 
 def read_checkpoint(path: Path) -> dict[str, Tensor] | None:
     """The state, on the CPU, if there is one."""
-    return _CHECKPOINT.read(path)[0] if path.exists() else None
+    if not path.exists():
+        return None
+    state, header = _CHECKPOINT.read(path)
+    if header["version"] == 1:  # it lacks the last tally
+        state["tallies"] = pad(state["tallies"], (0, 0, 0, 1))
+    return state

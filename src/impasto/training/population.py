@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
+from impasto.morton import morton_order
 from impasto.table import Layout, Table
 
 TALLIES = Layout.of(
@@ -19,12 +20,14 @@ TALLIES = Layout.of(
     # The densifier's own:
     on_trial=1,
     condemned=1,
+    # The greatest over views, until a densifier clears it:
+    widest=1,  # half the longer side of its bound, in pixels
 )
 
 
-def moment_layout(splat_layout: Layout) -> Layout:
+def moment_layout(splat_layout: Layout, plain_adam: bool) -> Layout:
     """The fields that Adam keeps moments for."""
-    return Layout(tuple((name, size) for name, size in splat_layout.sizes if name != "sh_rest"))
+    return Layout(tuple((name, size) for name, size in splat_layout.sizes if plain_adam or name != "sh_rest"))
 
 
 class Children(NamedTuple):
@@ -42,16 +45,16 @@ class Population:
     tallies: Table
 
     @classmethod
-    def of(cls, splats: Table) -> Self:
-        _, *layouts = cls.layouts(splats.layout).values()
+    def of(cls, splats: Table, plain_adam: bool = False) -> Self:
+        _, *layouts = cls.layouts(splats.layout, plain_adam).values()
         population = cls(splats, *(Table.zeros(layout, splats.count, splats.blocks.device) for layout in layouts))
         population.renew(torch.arange(splats.count, device=splats.blocks.device))
         return population
 
     @staticmethod
-    def layouts(splat_layout: Layout) -> dict[str, Layout]:
+    def layouts(splat_layout: Layout, plain_adam: bool) -> dict[str, Layout]:
         """Of each table."""
-        moments = moment_layout(splat_layout)
+        moments = moment_layout(splat_layout, plain_adam)
         return {"splats": splat_layout, "first_moments": moments, "second_moments": moments, "tallies": TALLIES}
 
     def __len__(self) -> int:
@@ -64,6 +67,10 @@ class Population:
         """Every field but the harmonics."""
         return self.splats.fields(name for name in self.splats.layout.columns if not name.startswith("sh_"))
 
+    def per_view(self, tally: str) -> Tensor:
+        """[N] means over the views that saw each primitive."""
+        return (self.tallies[tally] / self.tallies["views"].clamp(min=1)).flatten()
+
     def clear(self, *tallies: str) -> None:
         for name in tallies:
             self.tallies.fill(name, 0.0)
@@ -74,7 +81,7 @@ class Population:
         That order makes neighbouring lanes neighbours in space, so whole tasks fall outside a view together.
         """
         sources = torch.cat([survivors, *(brood.parents for brood in broods)])
-        order = _morton_order(self.splats["means"][sources])
+        order = morton_order(self.splats["means"][sources])
         places = torch.empty_like(order).index_copy_(0, order, torch.arange(len(order), device=order.device))
 
         rows = sources[order]
@@ -88,11 +95,3 @@ class Population:
         self.first_moments = self.first_moments.take(inherited)
         self.second_moments = self.second_moments.take(inherited)
         self.tallies = self.tallies.take(inherited)
-
-
-def _morton_order(points: Tensor) -> Tensor:
-    # Squashed, so that the cells are fine near the cameras and a far background still fits.
-    cells = ((points / (1 + points.abs())).nan_to_num() * 511.5 + 512).int().clamp(0, 1023)
-    for shift, mask in ((16, 0x030000FF), (8, 0x0300F00F), (4, 0x030C30C3), (2, 0x09249249)):
-        cells = (cells | cells << shift) & mask
-    return torch.argsort(cells[:, 0] | cells[:, 1] << 1 | cells[:, 2] << 2, stable=True)

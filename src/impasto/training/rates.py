@@ -30,5 +30,6 @@ class FourierRates(Rates):
     log_radii: float = 8e-3
     log_aspects: float = 8e-3  # 0 gives the published shape, which cannot be thin
     log_sigmas: float = 2e-3
+    terms: float = 1.2e-3
     amplitudes: float = 0.01
     phases: float = 0.02

@@ -1,11 +1,13 @@
 """Everything that decides a training run. Schedules are fractions of the run, so a short run is a whole one."""
 
 from dataclasses import dataclass, replace
+from random import Random
 from typing import Any, ClassVar
 
 import torch
 
 from impasto.primitives import FourierSurfel, Primitive
+from impasto.primitives.series import POLAR_FIELDS
 from impasto.raster.drawing import Colour
 from impasto.raster.harmonics import MAX_DEGREE
 from impasto.training.clock import Clock
@@ -15,6 +17,7 @@ from impasto.training.settings import Limit, check_limits, flatten
 
 MAX_BUDGET = 25_000_000  # gathers index a table's floats with 32 bits
 MAX_REDUCTION = 4
+_TRAINED_LEVELS = 1, 3  # each needs kernels of its own, and those between gain from both
 
 _POINTS_IN_THE_RUN = "densifier.start", "densifier.stop", "densifier.grown_by", "sh_every", "*_from", "unfreeze_at"
 _SHARES = "background", "losses.ssim", "*_share", "rates.means_decay", "densifier.min_opacity", "densifier.min_weight"
@@ -22,8 +25,10 @@ _LIMITS = {
     **dict.fromkeys(_POINTS_IN_THE_RUN, Limit(0, 1, "a share of the run, not a step")),
     **dict.fromkeys(_SHARES, Limit(0, 1)),
     **dict.fromkeys(["steps", "densifier.every", "losses.geometry_every", "margin_every"], Limit(1, 10**9)),
-    **dict.fromkeys(["start.opacity", "densifier.clone_shrink"], Limit(0.01, 1)),
+    **dict.fromkeys(["start.opacity", "densifier.clone_shrink", "densifier.split_squeeze"], Limit(0.01, 1)),
     **dict.fromkeys(["rates.*", "margin", "densifier.clone_noise", "densifier.error_power"], Limit(0, 3)),
+    **dict.fromkeys(["densifier.split_offset", "densifier.growth"], Limit(0, 3)),
+    "densifier.split_details": Limit(0, 1),
     "budget": Limit(1, MAX_BUDGET),
     "seed": Limit(0, 2**53),
     "sh_degree": Limit(0, MAX_DEGREE),
@@ -67,6 +72,8 @@ class Recipe:
     steps: int
     budget: int  # the most primitives
     seed: int = 0
+    paper: bool = False  # the other settings start from their published values
+    plain_adam: bool = False  # every splat moves in every step, and every field has its own moments
     background: Colour = (0.0, 0.0, 0.0)
     random_background: bool = False  # for photos with alpha: against one colour, haze of that colour costs nothing
     sh_degree: int = MAX_DEGREE
@@ -115,13 +122,17 @@ class FourierRecipe(Recipe):
     unfreeze_at: float = 0.02  # of the run; until then the surfels are discs
     margin: float = 0.25  # of the straight-through gradient, in radii; 0 turns it off
     margin_every: int = 8  # steps; the others take the exact gradient
+    level_every: int = 8  # steps; one of them draws a random lower level of detail, so that it is good too; 0 is never
+    levels_from: float = 0.3  # of the run
 
     def primitive_at(self, clock: Clock) -> Primitive:
         if clock.progress < self.unfreeze_at:
             return replace(self.primitive, frequencies=1)
+        if self.level_every and clock.progress >= self.levels_from and (clock.step + 1) % self.level_every == 0:
+            return replace(self.primitive, frequencies=Random(clock.key).choice(_TRAINED_LEVELS))
         reaches_out = clock.step % self.margin_every == 0
         return replace(self.primitive, margin=self.margin) if reaches_out else self.primitive
 
     def rates_at(self, progress: float) -> dict[str, float]:
-        frozen = {"amplitudes": 0.0, "phases": 0.0} if progress < self.unfreeze_at else {}
+        frozen = dict.fromkeys(["terms", *POLAR_FIELDS], 0.0) if progress < self.unfreeze_at else {}
         return super().rates_at(progress) | frozen

@@ -9,16 +9,19 @@ import torch
 
 from impasto.capture import Capture
 from impasto.errors import ImpastoError
-from impasto.primitives import FourierSurfel, Gaussian
+from impasto.primitives import FourierSurfel, Gaussian, GaussianSurfel
 from impasto.training.densify.adaptive import Adaptive
+from impasto.training.densify.hydra import Hydra
 from impasto.training.densify.mcmc import MarkovChain
 from impasto.training.densify.planar import PlanarChain
+from impasto.training.published import PUBLISHED_STEPS, published_settings
 from impasto.training.rates import FourierRates, GaussianRates, Rates
 from impasto.training.recipe import MAX_REDUCTION, FourierRecipe, Losses, Recipe, Start
 from impasto.training.settings import override
 
 _DEFAULTS = {"cpu": {"steps": 7000, "budget": 200_000}, "cuda": {"steps": 30_000, "budget": 1_500_000}}
 _STEPS_TO_RECOVER = 500  # from a reset of the opacities
+_FLAT_LOSSES, _FLAT_MEANS_DECAY = Losses(normal=1e-4), 0.05  # of all methods with surfels
 _LEAST_REDUCED_SIDE = 300  # pixels; below this a step's cost is that of its splats, so smaller images only lose detail
 
 # A short run has as far to go in fewer steps. These are its rates; the classes' own are those of a long run.
@@ -33,6 +36,7 @@ _SHORT_RATES = {
     "log_radii": 0.05,
     "log_aspects": 0.05,
     "log_sigmas": 0.01,
+    "terms": 0.01,
     "amplitudes": 0.05,
     "phases": 0.1,
 }
@@ -50,12 +54,22 @@ class _Adaptive(Recipe):
     method: ClassVar[str] = "3dgs"
 
 
-def _rates(kind: type[SomeRates], steps: int) -> SomeRates:
+@dataclass(frozen=True)
+class _Surfels(Recipe):
+    method: ClassVar[str] = "2dgs"
+
+
+@dataclass(frozen=True)
+class _RelocatedSurfels(Recipe):
+    method: ClassVar[str] = "2dgs-mcmc"
+
+
+def _rates(kind: type[SomeRates], steps: int, **others: float) -> SomeRates:
     """Log-linear in the length of the run, and rounded so that a run's record is readable."""
     shortness = math.log(_LONG_STEPS / min(max(steps, _SHORT_STEPS), _LONG_STEPS), _LONG_STEPS / _SHORT_STEPS)
     long = asdict(kind())
     rates = {name: long[name] * (_SHORT_RATES[name] / long[name]) ** shortness for name in long.keys() & _SHORT_RATES}
-    return kind(**{name: float(f"{rate:.2g}") for name, rate in rates.items()})
+    return kind(**{name: float(f"{rate:.2g}") for name, rate in rates.items()} | others)
 
 
 def _steps_between_rounds(steps: int) -> int:
@@ -63,9 +77,11 @@ def _steps_between_rounds(steps: int) -> int:
 
 
 def _fourier(steps: int, **common: Any) -> Recipe:
-    densifier = PlanarChain(every=_steps_between_rounds(steps))
-    losses = Losses(normal=1e-4)
-    return FourierRecipe(FourierSurfel(), densifier, _rates(FourierRates, steps), losses, Start(), steps, **common)
+    densifier = Hydra(every=_steps_between_rounds(steps))
+    rates = _rates(FourierRates, steps, means_decay=_FLAT_MEANS_DECAY)
+    return FourierRecipe(
+        FourierSurfel(cartesian=True, dome=True), densifier, rates, _FLAT_LOSSES, Start(), steps, **common
+    )
 
 
 def _mcmc(steps: int, **common: Any) -> Recipe:
@@ -80,7 +96,31 @@ def _3dgs(steps: int, **common: Any) -> Recipe:
     return _Adaptive(Gaussian(), densifier, rates, Losses(), Start(), steps, full_size_from=0.3, **common)
 
 
-METHODS: dict[str, Callable[..., Recipe]] = {"fourier": _fourier, "mcmc": _mcmc, "3dgs": _3dgs}
+def _2dgs(steps: int, **common: Any) -> Recipe:
+    densifier = Adaptive(
+        every=_steps_between_rounds(steps),
+        stop=0.7,
+        absolute_gradient=True,
+        min_opacity=0.2,
+        reset_every=0,
+    )
+    rates = _rates(GaussianRates, steps, means_decay=_FLAT_MEANS_DECAY)
+    return _Surfels(GaussianSurfel(), densifier, rates, _FLAT_LOSSES, Start(), steps, full_size_from=0.3, **common)
+
+
+def _2dgs_mcmc(steps: int, **common: Any) -> Recipe:
+    densifier = PlanarChain(every=_steps_between_rounds(steps), split_offset=0.8)
+    rates = _rates(GaussianRates, steps, means_decay=_FLAT_MEANS_DECAY)
+    return _RelocatedSurfels(GaussianSurfel(), densifier, rates, _FLAT_LOSSES, Start(), steps, **common)
+
+
+METHODS: dict[str, Callable[..., Recipe]] = {
+    "fourier": _fourier,
+    "mcmc": _mcmc,
+    "3dgs": _3dgs,
+    "2dgs": _2dgs,
+    "2dgs-mcmc": _2dgs_mcmc,
+}
 
 
 def make_recipe(method: str, capture: Capture, device: torch.device, settings: Mapping[str, object]) -> Recipe:
@@ -93,5 +133,7 @@ def make_recipe(method: str, capture: Capture, device: torch.device, settings: M
         "random_background": capture.has_alpha,
         "first_reduction": min(max(side // _LEAST_REDUCED_SIDE, 1), MAX_REDUCTION),
     }
-    steps = override(METHODS[method](**common), settings).steps  # other defaults follow from it
-    return override(METHODS[method](**common | {"steps": steps}), settings)
+    asked = override(METHODS[method](**common), settings)  # other defaults follow from its length
+    steps = PUBLISHED_STEPS if asked.paper and "steps" not in settings else asked.steps
+    defaults = METHODS[method](**common | {"steps": steps})
+    return override(defaults, {**(published_settings(method, steps) if asked.paper else {}), **settings})

@@ -16,7 +16,15 @@ from impasto.files import replacing
 from impasto.formats.container import check_version
 from impasto.training.recipe import Recipe
 
-_VERSION = 1
+_VERSION = 2
+# What runs of version 1 did, by settings that they did not have.
+_SINCE_VERSION_1 = {"paper": False, "plain_adam": False}
+_FOURIER_SINCE_VERSION_1 = {
+    "primitive.cartesian": False,
+    "primitive.dome": False,
+    "densifier.split_share": 0.0,
+    "level_every": 0,
+}
 
 
 @dataclass(frozen=True)
@@ -49,11 +57,15 @@ class Record:
     def read(cls, path: Path) -> Self:
         try:
             entries = json.loads(path.read_bytes())
-            check_version(path, entries.pop("version"), _VERSION)
+            check_version(path, version := entries.pop("version"), _VERSION)
             record = cls(**entries)
             for field in fields(cls):
                 if not isinstance(entries[field.name], get_origin(field.type) or field.type):  # type: ignore[arg-type]
                     raise TypeError(f"its {field.name} is of the wrong type")
+            if version == 1:
+                record.settings.update(
+                    _SINCE_VERSION_1, **_FOURIER_SINCE_VERSION_1 if record.method == "fourier" else {}
+                )
             return record
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ImpastoError(

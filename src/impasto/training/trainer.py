@@ -40,7 +40,7 @@ class Trainer:
         self.population = (
             _restored(state, recipe, device)
             if state
-            else Population.of(first_splats(capture, self.frame, recipe).to(device))
+            else Population.of(first_splats(capture, self.frame, recipe).to(device), recipe.plain_adam)
         )
         self._comparison: Comparison | None = None
 
@@ -66,7 +66,8 @@ class Trainer:
         self._comparison.write_gradient(recipe.losses.ssim, d_canvas)
         if normal_weight or distortion_weight:
             write_geometry_gradients(drawing, normal_weight, distortion_weight, d_canvas)
-        update(population, drawing, d_canvas, recipe.rates_at(clock.progress), recipe.densifier, clock.key)
+        rates = recipe.rates_at(clock.progress)
+        update(population, drawing, d_canvas, rates, recipe.densifier, clock.key, plain_adam=recipe.plain_adam)
 
         self.clock = replace(clock, step=clock.step + 1)
         recipe.densifier.after_step(population, recipe.primitive, self.clock, recipe.budget)
@@ -86,7 +87,8 @@ class Trainer:
     def model(self) -> Model:
         """Shares its splats with the trainer, so later steps may change them."""
         protocol = Protocol(self.capture.downscale, self.capture.test_every, self.capture.images)
-        return Model(self.recipe.primitive, self.population.splats, self.frame, self.recipe.background, protocol)
+        recipe, cameras = self.recipe, tuple(view.camera for view in self.capture.train)
+        return Model(recipe.primitive, self.population.splats, self.frame, recipe.background, protocol, cameras)
 
     def state(self) -> dict[str, Tensor]:
         counts = {"step": torch.tensor(self.step), "count": torch.tensor(len(self.population))}
@@ -95,5 +97,6 @@ class Trainer:
 
 
 def _restored(state: Mapping[str, Tensor], recipe: Recipe, device: torch.device) -> Population:
-    layouts, count = Population.layouts(splat_layout(recipe.primitive, recipe.sh_degree)), int(state["count"])
+    layouts = Population.layouts(splat_layout(recipe.primitive, recipe.sh_degree), recipe.plain_adam)
+    count = int(state["count"])
     return Population(**{name: Table(layouts[name], state[name].to(device, copy=True), count) for name in layouts})

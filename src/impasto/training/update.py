@@ -4,20 +4,21 @@ Gradients never reach memory, and a primitive that the view did not see is left 
 
 The kernel waits on memory, so the higher harmonics, which are most of a splat, keep no moments. They go without
 momentum and borrow the second moment of their channel's constant term: by the addition theorem, that is the mean
-of the squared gradients of any band.
+of the squared gradients of any band. `plain_adam` gives up both savings, for the published recipes.
 """
 
 import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from impasto.lanes import Buffer, Number, Program, Value, detach, dot, exp2, gradients, rsqrt, sqrt, where
+from impasto.lanes import Buffer, Number, Program, Value, detach, dot, exp2, gradients, maximum, rsqrt, sqrt, where
 from impasto.lanes.noise import normal
+from impasto.primitives.base import Ellipse
 from impasto.primitives.viewpoint import Viewpoint, sight_line
 from impasto.raster.canvas import Canvas
 from impasto.raster.drawing import Drawing
 from impasto.raster.project import Pulled, pulled_back
-from impasto.raster.spec import Spec
+from impasto.raster.spec import BOUNDS, Spec
 from impasto.table import Rows, row_index
 from impasto.training.densify.base import Densifier
 from impasto.training.population import TALLIES, Population, moment_layout
@@ -39,12 +40,13 @@ def update(
     rates: Mapping[str, float],
     densifier: Densifier,
     noise_key: int,
+    plain_adam: bool = False,
 ) -> None:
     """Take one step down the loss whose gradient by the drawing is `d_canvas`, plus the densifier's mean penalty."""
     spec, tables = drawing.spec, tuple(table.blocks for table in population.tables().values())
     step = _Step(tuple(float(rates[name]) for name in spec.used.columns), float(len(population)), noise_key)
     seen = drawing.view, drawing.bounds, drawing.record_gradients(d_canvas)
-    _update(population.splats.tasks, tables, *seen, step, spec=spec, densifier=densifier)
+    _update(population.splats.tasks, tables, *seen, step, spec=spec, densifier=densifier, plain_adam=plain_adam)
 
 
 @Program
@@ -58,39 +60,48 @@ def _update(
     *,
     spec: Spec,
     densifier: Densifier,
+    plain_adam: bool,
 ) -> None:
     splats, tallies = Rows(tables[0], spec.stored, task), Rows(tables[3], TALLIES, task)
-    firsts, seconds = (Rows(table, moment_layout(spec.stored), task) for table in tables[1:3])
-    with pulled_back(task, splats.blocks, view, bounds, record_gradients, spec) as pulled:
+    firsts, seconds = (Rows(table, moment_layout(spec.stored, plain_adam), task) for table in tables[1:3])
+    with pulled_back(task, splats.blocks, view, bounds, record_gradients, spec, even_unseen=plain_adam) as pulled:
         visible, splat = pulled.visible, pulled.splat
+        moving = row_index(task) < step.population if plain_adam else visible
         updates = tallies.load("updates") + 1.0
         first_bias, second_bias = (1.0 - exp2(updates * math.log2(beta)) for beta in BETAS)
 
         sight = sight_line(splat, view)
-        penalty = densifier.penalty(splat, detach(sqrt(dot(sight, sight)))) / step.population
+        penalty = (
+            densifier.penalty(splat, spec.primitive.size(splat), detach(sqrt(dot(sight, sight)))) / step.population
+        )
         d_penalty = spec.used.split(gradients([(penalty, 1.0)], spec.used.join(splat)))
         drift = {"means": densifier.drift(splat, normal(step.noise_key, row_index(task), 3))}
         gains: dict[tuple[str, int], Value] = {}
         for (name, size), rate in zip(spec.used.sizes, step.rates, strict=True):
             for index in range(size):
-                gradient = pulled.gradient[name][index] + d_penalty[name][index]
-                if name == "sh_rest":
+                gradient = pulled.gradient[name][index]
+                gradient = (where(visible, gradient, 0.0) if plain_adam else gradient) + d_penalty[name][index]
+                if name == "sh_rest" and not plain_adam:
                     descent = gradient * gains["sh_dc", index % 3]
                 else:
-                    first = _blend(firsts, name, index, gradient, BETAS[0], visible)
-                    second = _blend(seconds, name, index, gradient * gradient, BETAS[1], visible)
+                    first = _blend(firsts, name, index, gradient, BETAS[0], moving)
+                    second = _blend(seconds, name, index, gradient * gradient, BETAS[1], moving)
                     gains[name, index] = sqrt(second_bias) * rsqrt(second + EPSILON**2)
                     descent = first * (1.0 / first_bias) * gains[name, index]
                 value, wander = splat[name][index], drift[name][index] if name in drift else 0.0
-                splats.store(name, index, where(visible, value - rate * (descent - wander), value))
+                splats.store(name, index, where(moving, value - rate * (descent - wander), value))
 
+        tallies.store("updates", 0, where(moving, updates, updates - 1.0))
         for name, amount in _observed(pulled, view).items():
             tallies.store(name, 0, tallies.load(name) + where(visible, amount, 0.0))
+        bound = Ellipse(*Rows(bounds, BOUNDS, task).fields()["ellipse"])
+        width = where(visible, maximum(bound.half_width, bound.half_height), 0.0)
+        tallies.store("widest", 0, maximum(tallies.load("widest"), width))
 
 
-def _blend(moments: Rows, name: str, index: int, new: Value, beta: float, visible: Value) -> Value:
+def _blend(moments: Rows, name: str, index: int, new: Value, beta: float, moving: Value) -> Value:
     old = moments.load(name, index)
-    blended = where(visible, old + (1 - beta) * (new - old), old)
+    blended = where(moving, old + (1 - beta) * (new - old), old)
     moments.store(name, index, blended)
     return blended
 
@@ -101,7 +112,7 @@ def _observed(pulled: Pulled, view: Viewpoint) -> dict[str, Number]:
         return sqrt(dot(scaled, scaled))
 
     sums = pulled.record_gradient
-    amounts: dict[str, Number] = {"updates": 1.0, "views": 1.0, "gradient": length(sums["pixel"])}
+    amounts: dict[str, Number] = {"views": 1.0, "gradient": length(sums["pixel"])}
     if sums["absolute_gradient"]:
         amounts["absolute_gradient"] = length(sums["absolute_gradient"])
     if sums["weight"]:

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
 
 from impasto.primitives import Primitive
 from impasto.raster.spec import Probes
@@ -48,9 +47,9 @@ class Adaptive(Densifier):
             return
 
         is_large = sizes > self.split_size
-        urgency = _mean(population, "gradient") / self.threshold
+        urgency = population.per_view("gradient") / self.threshold
         if self.absolute_gradient:
-            urgency = (_mean(population, "absolute_gradient") / self.absolute_threshold).where(is_large, urgency)
+            urgency = (population.per_view("absolute_gradient") / self.absolute_threshold).where(is_large, urgency)
         chosen = rows_where(alive & (urgency >= 1))
         chosen = chosen[urgency[chosen].argsort(descending=True, stable=True)[: budget - int(alive.sum())]]
 
@@ -61,10 +60,6 @@ class Adaptive(Densifier):
         alive[split] = False
         population.renew(rows_where(alive), Children(chosen[~is_large[chosen]], {}), Children(split, halves))
         population.clear("views", "gradient", "absolute_gradient")
-
-
-def _mean(population: Population, tally: str) -> Tensor:
-    return (population.tallies[tally] / population.tallies["views"].clamp(min=1)).flatten()
 
 
 def _reset_opacities(population: Population) -> None:

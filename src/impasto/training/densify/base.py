@@ -26,7 +26,7 @@ class Densifier(ABC):
     def probes(self) -> Probes:
         return Probes()
 
-    def penalty(self, splat: Fields, distance: Value) -> Value:
+    def penalty(self, splat: Fields, size: Value, distance: Value) -> Value:
         """A lane program: the term of a primitive, `distance` from the camera, in a loss that is a mean over all."""
         return as_value(0.0)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
-from impasto.lanes import Number, Value, dot, exp, sigmoid, total
+from impasto.lanes import Number, Value, dot, exp, sigmoid
 from impasto.primitives import Primitive
 from impasto.primitives.viewpoint import own_axes
 from impasto.table import Fields
@@ -23,9 +23,6 @@ class MarkovChain(Relocating):
 
     size_penalty: float = 0.05
     noise: float = 1e6
-
-    def size(self, splat: Fields) -> Value:
-        return total(exp(size) for size in splat["log_scales"]) * (1 / 3)
 
     def drift(self, splat: Fields, noise: list[Value]) -> list[Number]:
         gate = self.noise * sigmoid(100.0 * (self.min_opacity - sigmoid(splat["opacity_logits"][0])))

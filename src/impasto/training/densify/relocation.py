@@ -1,6 +1,5 @@
 """What the two Monte Carlo densifiers share: a budget, and copies that together draw what their parent drew."""
 
-from abc import abstractmethod
 from dataclasses import dataclass
 
 import torch
@@ -22,6 +21,7 @@ class Relocating(Densifier):
     """Grows at a steady rate until the budget is spent, and gives the places of the dead to copies of the living."""
 
     grown_by: float = 0.5  # of the run
+    growth: float = 0.0  # above 0, the count grows by this share in each round instead
     min_opacity: float = 0.005
     opacity_penalty: float = 0.003
     size_penalty: float = 0.0  # on the size in the model's frame
@@ -34,13 +34,9 @@ class Relocating(Densifier):
     def probes(self) -> Probes:
         return Probes(absolute_gradient=self.error_power > 0)
 
-    @abstractmethod
-    def size(self, splat: Fields) -> Value:
-        """A lane program: the mean length of a primitive's axes."""
-
-    def penalty(self, splat: Fields, distance: Value) -> Value:
+    def penalty(self, splat: Fields, size: Value, distance: Value) -> Value:
         by_size = self.size_penalty + self.angle_penalty / distance
-        return self.opacity_penalty * sigmoid(splat["opacity_logits"][0]) + by_size * self.size(splat)
+        return self.opacity_penalty * sigmoid(splat["opacity_logits"][0]) + by_size * size
 
     def spend_errors(self, population: Population) -> Tensor:
         """[N] factors that favour parents where the images are still wrong. The tally starts again."""
@@ -56,6 +52,8 @@ class Relocating(Densifier):
         return smaller | {"opacity_logits": logits.minimum(parents["opacity_logits"])}
 
     def target_count(self, count: int, clock: Clock, budget: int) -> int:
+        if self.growth:
+            return min(budget, int(count * (1 + self.growth)))
         rounds_left = max(1.0, 1 + (self.grown_by * clock.steps - clock.step) / self.every)
         return min(budget, round(float(count * (budget / count) ** (1 / rounds_left))))
 

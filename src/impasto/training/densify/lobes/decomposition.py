@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from impasto.primitives.series import terms_of
+from impasto.primitives.series import equal_area_radii, terms_of
 from impasto.training.densify.base import displaced_means, rows_where, select
 from impasto.training.densify.lobes.comparison import relative_errors
 from impasto.training.densify.lobes.network import pretrained
-from impasto.training.densify.lobes.shapes import Shapes, equal_area_radii
+from impasto.training.densify.lobes.shapes import Shapes
 from impasto.training.densify.lobes.valleys import find_lobes
 from impasto.training.population import Children
 
@@ -34,4 +34,5 @@ def decompose(splats: dict[str, Tensor]) -> Children:
     parents, units = select(splats, rows), equal_area_radii(terms[rows])
     offsets, aspects = children.centres * units, parents["log_aspects"].exp()
     stretched = torch.cat([offsets.real * aspects, offsets.imag / aspects, torch.zeros_like(aspects)], dim=1)
-    return Children(rows, children.fields(units) | {"means": displaced_means(parents, stretched)})
+    fields = children.fields(units, cartesian="terms" in splats)
+    return Children(rows, fields | {"means": displaced_means(parents, stretched)})

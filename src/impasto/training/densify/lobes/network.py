@@ -13,7 +13,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from impasto.primitives.fourier import FREQUENCIES
-from impasto.training.densify.lobes.shapes import Shapes, directions_at, equal_area_radii
+from impasto.primitives.series import equal_area_radii
+from impasto.training.densify.lobes.shapes import Shapes, directions_at
 from impasto.training.densify.lobes.valleys import LOBE_SAMPLES, Lobes
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from impasto.primitives.fourier import sigmas
-from impasto.primitives.series import fields_of
+from impasto.primitives.series import equal_area_radii, fields_of
 
 
 class Shapes(NamedTuple):
@@ -23,9 +23,10 @@ class Shapes(NamedTuple):
     def take(self, rows: Tensor | slice) -> "Shapes":
         return Shapes(*(field[rows] for field in self))
 
-    def fields(self, units: Tensor) -> dict[str, Tensor]:
+    def fields(self, units: Tensor, *, cartesian: bool = False) -> dict[str, Tensor]:
         """The fields that say what is drawn about each centre, if a length of 1 here is `units` [N, 1] long."""
-        return fields_of(self.terms * units) | {"log_sigmas": self.log_sigmas, "opacity_logits": self.opacity_logits}
+        outlines = fields_of(self.terms * units, cartesian=cartesian)
+        return outlines | {"log_sigmas": self.log_sigmas, "opacity_logits": self.opacity_logits}
 
     @property
     def sigmas(self) -> Tensor:
@@ -42,11 +43,6 @@ class Shapes(NamedTuple):
         """[N, 1] means, weighted by alpha, of the sectors that evenly spaced `directions` and their `radii` sweep."""
         moments = (radii**3 * directions).sum(1, keepdim=True) / radii.square().sum(1, keepdim=True)
         return self.centres + 2 / (self.sigmas + 3) * moments
-
-
-def equal_area_radii(terms: Tensor) -> Tensor:
-    """[N, 1], by Parseval's theorem."""
-    return torch.view_as_real(terms).flatten(1).square().sum(1, keepdim=True).sqrt()
 
 
 def directions_at(angles: Tensor) -> Tensor:
