@@ -6,7 +6,9 @@ Names are imported on first use, so that the command line can answer without wai
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Camera", "Capture", "ImpastoError", "Model", "evaluate", "load_capture", "load_model", "render", "train"]
+__all__ = [
+    "Camera", "Capture", "ImpastoError", "Model", "evaluate", "load_capture", "load_model", "pack", "render", "train",
+]  # fmt: skip
 
 if TYPE_CHECKING:
     from impasto.camera import Camera
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from impasto.formats import load_model
     from impasto.model import Model
     from impasto.rendering import render
+    from impasto.stream.packing import pack
     from impasto.training.api import train
 else:
     _MODULES = {
@@ -26,6 +29,7 @@ else:
         "evaluate": "evaluation",
         "load_capture": "capture",
         "load_model": "formats",
+        "pack": "stream.packing",
         "render": "rendering",
         "train": "training.api",
     }

@@ -27,7 +27,11 @@ def to_bytes(image: Tensor) -> Tensor:
 
 def psnr(image: Tensor, photo: Tensor) -> float:
     """-10 log10 of the mean squared error over all pixels and channels."""
-    error = image.float().sub_(photo).square_().mean().item() / 255**2
+    return decibels(image.float().sub_(photo).square_().mean().item() / 255**2)
+
+
+def decibels(error: float) -> float:
+    """The PSNR of a mean squared error."""
     return -10 * math.log10(max(error, _LEAST_ERROR))
 
 

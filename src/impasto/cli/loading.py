@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import impasto
@@ -29,8 +30,16 @@ def set_up_hardware(device: str | None, threads: int | None) -> "torch.device":
 
 
 def model_and_capture(arguments: Namespace) -> "tuple[impasto.Model, impasto.Capture]":
-    """The capture is loaded as it was for training, unless the options say otherwise."""
+    model = named_model(arguments)
+    return model, capture_of(model, arguments.capture, arguments)
+
+
+def named_model(arguments: Namespace) -> "impasto.Model":
     model = impasto.load_model(arguments.model).to(set_up_hardware(arguments.device, arguments.threads))
+    return replace(model, background=arguments.background or model.background)
+
+
+def capture_of(model: "impasto.Model", path: Path, arguments: Namespace) -> "impasto.Capture":
+    """Loaded as it was for training, unless the options say otherwise."""
     protocol = asdict(model.protocol) if model.protocol else _BENCHMARK_SPLIT
-    capture = impasto.load_capture(arguments.capture, **protocol | given_protocol(arguments))
-    return replace(model, background=arguments.background or model.background), capture
+    return impasto.load_capture(path, **protocol | given_protocol(arguments))

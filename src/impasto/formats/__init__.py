@@ -20,7 +20,23 @@ class _Format(NamedTuple):
     write: Callable[[Model, Path], None]
 
 
-_FORMATS = {".safetensors": _Format(read_model_file, write_model_file), ".ply": _Format(read_ply, write_ply)}
+def _read_stream(path: Path) -> Model:
+    from impasto.stream.reader import read_stream  # streams build on this package
+
+    return read_stream(path)
+
+
+def _write_stream(model: Model, path: Path) -> None:
+    from impasto.stream.packing import pack
+
+    pack(model, path)
+
+
+_FORMATS = {
+    ".safetensors": _Format(read_model_file, write_model_file),
+    ".imp": _Format(_read_stream, _write_stream),
+    ".ply": _Format(read_ply, write_ply),
+}
 _UNSUPPORTED = {
     ".compressed.ply": "compressed PLY",
     ".glb": "glTF",
@@ -33,14 +49,14 @@ _UNSUPPORTED = {
 
 
 def load_model(path: str | PathLike[str]) -> Model:
-    """Read a run folder, a `.safetensors` model file or a standard `.ply` of Gaussians, onto the CPU."""
+    """Read a run folder, a `.safetensors` model file, an `.imp` stream or a `.ply` of Gaussians, onto the CPU."""
     path = Path(path).expanduser()
     if not path.exists():
-        raise ImpastoError(f"{path} does not exist. Name a run folder, a model file or a PLY.")
+        raise ImpastoError(f"{path} does not exist. Name a run folder, a model file, a stream or a PLY.")
     if path.is_dir():
         if not (path / MODEL_NAME).is_file():
             raise ImpastoError(
-                f"{path} holds no {MODEL_NAME}. Name a run folder, a model file or a PLY.\n"
+                f"{path} holds no {MODEL_NAME}. Name a run folder, a model file, a stream or a PLY.\n"
                 f"If it is a run that was stopped, finish it: impasto train -o {path} --resume"
             )
         path /= MODEL_NAME
@@ -48,7 +64,7 @@ def load_model(path: str | PathLike[str]) -> Model:
 
 
 def save_model(model: Model, path: str | PathLike[str]) -> None:
-    """Write a `.safetensors` model file, or a standard `.ply` of a Gaussian model."""
+    """Write a `.safetensors` model file, an `.imp` stream, or a standard `.ply` of a Gaussian model."""
     path = Path(path).expanduser()
     if path.is_dir():
         raise ImpastoError(f"{path} is a folder. Name a file that ends in {' or '.join(_FORMATS)}.")
