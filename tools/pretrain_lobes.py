@@ -1,6 +1,6 @@
 """Pre-train the network of the lobe decomposition on random shapes, write its weights, and score them.
 
-Run it from the root of the repository, as `python -m tools.pretrain_lobes`.
+Run it from the root of the repository, as `python -m tools.pretrain_lobes`. Each window has its own weights.
 """
 
 import argparse
@@ -19,10 +19,10 @@ from impasto.training.densify.lobes.network import (
     OPACITY_RANGE,
     OUTPUTS,
     SIGMA_RANGE,
-    WEIGHTS,
     LobeNetwork,
     corrected_discs,
     pretrained,
+    weights_path,
 )
 from impasto.training.densify.lobes.shapes import Shapes, compass
 from impasto.training.densify.lobes.valleys import Lobes, find_lobes
@@ -34,7 +34,7 @@ MASS_WEIGHT, STRAY_WEIGHT = 0.3, 0.3
 TRAINING_SIDE, SCORING_SIDE = 48, 128  # pixels
 
 
-def random_parents(count: int, generator: np.random.Generator) -> tuple[Shapes, Lobes]:
+def random_parents(count: int, generator: np.random.Generator, dome: bool) -> tuple[Shapes, Lobes]:
     """Of `count` random shapes, those that have lobes."""
     concentrations = np.ones((count, FREQUENCIES))
     concentrations[:, 0] = generator.uniform(1, 8, count)
@@ -43,7 +43,7 @@ def random_parents(count: int, generator: np.random.Generator) -> tuple[Shapes, 
     sharpest, softest = SIGMA_RANGE
     sigmas = torch.from_numpy(np.exp(generator.uniform(math.log(sharpest), math.log(softest), (count, 1)))).float()
     opacities = torch.from_numpy(generator.uniform(*OPACITY_RANGE, (count, 1))).float()
-    shapes = Shapes.standard(terms.to(torch.complex64), (sigmas - SHARPEST).log(), opacities.logit())
+    shapes = Shapes.standard(terms.to(torch.complex64), (sigmas - SHARPEST).log(), opacities.logit(), dome)
 
     lobes = find_lobes(shapes)
     lobed, families = lobes.parents.unique_consecutive(return_inverse=True)  # type: ignore[no-untyped-call]
@@ -65,7 +65,7 @@ def loss_of(network: LobeNetwork, parents: Shapes, lobes: Lobes) -> Tensor:
     return mismatch(wanted, drawn).mean() + MASS_WEIGHT * mass_errors.square().mean() + STRAY_WEIGHT * stray
 
 
-def pretrain(steps: int) -> LobeNetwork:
+def pretrain(steps: int, dome: bool) -> LobeNetwork:
     torch.manual_seed(TRAINING_SEED)
     network, generator = LobeNetwork(), np.random.default_rng(TRAINING_SEED)
     with torch.no_grad():
@@ -78,7 +78,7 @@ def pretrain(steps: int) -> LobeNetwork:
     ]
     for step in range(steps):
         network.zero_grad()
-        loss = loss_of(network, *random_parents(DRAWS, generator))
+        loss = loss_of(network, *random_parents(DRAWS, generator, dome))
         loss.backward()  # type: ignore[no-untyped-call]
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         for optimiser in optimisers:
@@ -87,8 +87,9 @@ def pretrain(steps: int) -> LobeNetwork:
     return network
 
 
-def report(network: LobeNetwork) -> None:
-    parents, lobes = random_parents(5000, np.random.default_rng(HELD_OUT_SEED))
+def report(dome: bool) -> None:
+    network = pretrained(torch.device("cpu"), dome)
+    parents, lobes = random_parents(5000, np.random.default_rng(HELD_OUT_SEED), dome)
     print(f"{len(parents.terms)} held-out parents with {len(lobes.parents)} lobes")
     analytic = corrected_discs(parents, lobes, torch.zeros(len(lobes.parents), OUTPUTS))
     for name, children in (("analytic", analytic), ("learned", network(parents, lobes))):
@@ -102,17 +103,18 @@ def report(network: LobeNetwork) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--evaluate", action="store_true", help="only score the shipped weights")
+    parser.add_argument("--dome", action="store_true", help="for the dome window instead of the cone")
+    parser.add_argument("--evaluate", action="store_true", help="only score the shipped weights of the window")
     parser.add_argument("--steps", type=int, default=STEPS, help="default: %(default)s")
     options = parser.parse_args()
     torch.set_num_threads(1)  # so that the weights do not depend on the number of cores
 
     if not options.evaluate:
         started = time.perf_counter()
-        trained = pretrain(options.steps).state_dict()
-        WEIGHTS.write_bytes(save({name: value.half() for name, value in trained.items()}))
+        trained = pretrain(options.steps, options.dome).state_dict()
+        weights_path(options.dome).write_bytes(save({name: value.half() for name, value in trained.items()}))
         print(f"{options.steps} steps in {time.perf_counter() - started:.0f} s")
-    report(pretrained(torch.device("cpu")))
+    report(options.dome)
 
 
 if __name__ == "__main__":

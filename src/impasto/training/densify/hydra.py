@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from impasto.primitives import Primitive
+from impasto.primitives import FourierSurfel, Primitive
 from impasto.primitives.fourier import sigmas
 from impasto.primitives.series import terms_of
 from impasto.training.clock import Clock
@@ -35,7 +35,7 @@ class Hydra(PlanarChain):
         large = rows_where((population.tallies["widest"][rows] > self.lobe_pixels) & self.lobes)
         if not len(large):
             return super().divided(population, splats, primitive, rows, births)
-        lobes = decompose(select(splats, rows[large]))
+        lobes = decompose(select(splats, rows[large]), dome=isinstance(primitive, FourierSurfel) and primitive.dome)
         owners = large[lobes.parents]
         lobe_counts = owners.bincount(minlength=len(rows))
         fits = (lobe_counts - 1).clamp(min=1).cumsum(0) <= births

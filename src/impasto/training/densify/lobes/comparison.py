@@ -13,7 +13,6 @@ from impasto.primitives.base import MIN_ALPHA
 from impasto.rendering import render
 from impasto.training.densify.lobes.shapes import Shapes
 
-_SURFEL = FourierSurfel(dilation=0.0)
 _SHEET_PIXELS = 1 << 19  # bounds the memory, and keeps a sheet in the cache
 
 
@@ -43,9 +42,10 @@ def mismatch(wanted: Tensor, drawn: Tensor) -> Tensor:
 
 def _reaches(shapes: Shapes) -> Tensor:
     """[N, 1]: nothing is drawn further than this from the origin along either axis."""
-    faint_shares = (MIN_ALPHA / shapes.opacity_logits.sigmoid()).clamp(max=1) ** (1 / shapes.sigmas)
+    faint_insets = (MIN_ALPHA / shapes.opacity_logits.sigmoid()).clamp(max=1) ** (1 / shapes.sigmas)
+    visible_shares = (1 - faint_insets).sqrt() if shapes.dome else 1 - faint_insets
     offsets = shapes.centres.real.abs().maximum(shapes.centres.imag.abs())
-    return offsets + shapes.terms.abs().sum(1, keepdim=True) * (1 - faint_shares)
+    return offsets + shapes.terms.abs().sum(1, keepdim=True) * visible_shares
 
 
 def _sheet(shapes: Shapes, cells: Tensor, units: Tensor, side: int) -> Tensor:
@@ -64,5 +64,6 @@ def _sheet(shapes: Shapes, cells: Tensor, units: Tensor, side: int) -> Tensor:
         "sh_rest": blank[:, :0],
     }
     camera = Camera(across * side, down * side, side, side, 0.0, 0.0, np.eye(4))
-    alpha = render(Model.from_fields(_SURFEL, fields), camera, outputs=["alpha"]).alpha
+    surfel = FourierSurfel(dilation=0.0, dome=shapes.dome)
+    alpha = render(Model.from_fields(surfel, fields), camera, outputs=["alpha"]).alpha
     return alpha.view(down, side, across, side).transpose(1, 2).flatten(0, 1)[:count]

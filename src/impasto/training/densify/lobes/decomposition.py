@@ -16,15 +16,15 @@ _CHECK_SIDE = 20  # pixels, which measure the error to about 0.03
 
 
 @torch.no_grad()
-def decompose(splats: dict[str, Tensor]) -> Children:
+def decompose(splats: dict[str, Tensor], dome: bool) -> Children:
     """A child for each lobe of each surfel that has two or more, if together they draw nearly what it drew.
 
-    Parents are in ascending order. Children keep their parent's orientation and aspect.
+    `dome` is the primitive's. Parents are in ascending order. Children keep their parent's orientation and aspect.
     """
     terms = terms_of(splats)
-    shapes = Shapes.standard(terms, splats["log_sigmas"], splats["opacity_logits"])
+    shapes = Shapes.standard(terms, splats["log_sigmas"], splats["opacity_logits"], dome)
     lobes = find_lobes(shapes)
-    children = pretrained(terms.device)(shapes, lobes)
+    children = pretrained(terms.device, dome)(shapes, lobes)
 
     lobed, families = lobes.parents.unique_consecutive(return_inverse=True)  # type: ignore[no-untyped-call]
     errors = relative_errors(shapes.take(lobed), children, families, _CHECK_SIDE)

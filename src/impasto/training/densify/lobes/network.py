@@ -17,7 +17,6 @@ from impasto.primitives.series import equal_area_radii
 from impasto.training.densify.lobes.shapes import Shapes, directions_at
 from impasto.training.densify.lobes.valleys import LOBE_SAMPLES, Lobes
 
-WEIGHTS = Path(__file__).with_name("weights.safetensors")
 SIGMA_RANGE, OPACITY_RANGE = (0.05, 8.0), (0.05, 0.99)  # of the parents in pre-training
 _MAX_LOG_SIGMA = math.log(9.9)  # at the primitive's cap, sigma would never get a gradient
 _MAX_LOGIT = 6.0  # a more opaque parent draws no more, and a correction would be lost on it
@@ -44,11 +43,15 @@ class LobeNetwork(nn.Module):
         return corrected_discs(parents, lobes, _GAIN * self.last(hidden))
 
 
+def weights_path(dome: bool) -> Path:
+    return Path(__file__).with_name("dome_weights.safetensors" if dome else "weights.safetensors")
+
+
 @cache
-def pretrained(device: torch.device) -> LobeNetwork:
+def pretrained(device: torch.device, dome: bool) -> LobeNetwork:
     with torch.random.fork_rng(devices=[]):  # building layers draws from the caller's random stream
         network = LobeNetwork()
-    network.load_state_dict(load_file(WEIGHTS))
+    network.load_state_dict(load_file(weights_path(dome)))
     return network.requires_grad_(False).to(device)
 
 
@@ -58,13 +61,14 @@ def corrected_discs(parents: Shapes, lobes: Lobes, corrections: Tensor) -> Shape
     shift, log_growth, softening, thickening, ripples = corrections.split_with_sizes(_OUTPUT_SIZES, dim=1)
     sizes = lobes.areas.sqrt()
     # A soft window keeps its mass near the centre, so the same shift matters more.
-    centres = lobes.centroids + frames.mirrored(_as_complex(shift)) * frames.axes * (4 / (owners.sigmas + 3))
+    centres = lobes.centroids + frames.mirrored(_as_complex(shift)) * frames.axes * (2 * owners.centroid_shares)
     terms = torch.cat([torch.ones_like(centres), frames.mirrored(_as_complex(ripples)) * frames.spins.conj()], dim=1)
     return Shapes(
         centres,
         terms * (sizes * log_growth.exp() / equal_area_radii(terms)),
         (owners.log_sigmas.clamp(max=_MAX_LOG_SIGMA) + 2 * softening).clamp(max=_MAX_LOG_SIGMA),
         owners.opacity_logits.clamp(max=_MAX_LOGIT) + 4 * thickening,
+        parents.dome,
     )
 
 
@@ -95,7 +99,7 @@ def _features(parents: Shapes, lobes: Lobes) -> Tensor:
     lean = (frames.axes * directions_at(-lobes.starts - lobes.widths / 2)).angle()
     sides = lobes.widths / 2 + torch.cat([lean, -lean], dim=1)  # angles from the centroid to the valleys
     neighbours, sides, radii = (x.flip(1).where(frames.is_mirrored, x) for x in (neighbours, sides, lobes.radii))
-    offsets = lobes.centroids * (owners.sigmas + 3) / 2  # with the window's part taken out
+    offsets = lobes.centroids / owners.centroid_shares  # with the window's part taken out
     beside = frames.mirrored(offsets[neighbours, 0] * frames.axes.conj())
 
     sigmas, opacities = owners.sigmas.clamp(*SIGMA_RANGE), owners.opacity_logits.sigmoid().clamp(*OPACITY_RANGE)

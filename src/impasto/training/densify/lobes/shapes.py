@@ -1,5 +1,6 @@
-"""Fourier surfels that share a plane, whose points are complex numbers."""
+"""Fourier surfels that share a window and a plane, whose points are complex numbers."""
 
+import math
 from typing import NamedTuple, Self
 
 import torch
@@ -14,14 +15,15 @@ class Shapes(NamedTuple):
     terms: Tensor  # [N, K], complex
     log_sigmas: Tensor  # [N, 1]
     opacity_logits: Tensor  # [N, 1]
+    dome: bool
 
     @classmethod
-    def standard(cls, terms: Tensor, log_sigmas: Tensor, opacity_logits: Tensor) -> Self:
+    def standard(cls, terms: Tensor, log_sigmas: Tensor, opacity_logits: Tensor, dome: bool = False) -> Self:
         """At the origin, and scaled to the area of the unit disc."""
-        return cls(torch.zeros_like(terms[:, :1]), terms / equal_area_radii(terms), log_sigmas, opacity_logits)
+        return cls(torch.zeros_like(terms[:, :1]), terms / equal_area_radii(terms), log_sigmas, opacity_logits, dome)
 
     def take(self, rows: Tensor | slice) -> "Shapes":
-        return Shapes(*(field[rows] for field in self))
+        return Shapes(self.centres[rows], self.terms[rows], self.log_sigmas[rows], self.opacity_logits[rows], self.dome)
 
     def fields(self, units: Tensor, *, cartesian: bool = False) -> dict[str, Tensor]:
         """The fields that say what is drawn about each centre, if a length of 1 here is `units` [N, 1] long."""
@@ -31,6 +33,13 @@ class Shapes(NamedTuple):
     @property
     def sigmas(self) -> Tensor:
         return sigmas({"log_sigmas": self.log_sigmas})
+
+    @property
+    def centroid_shares(self) -> Tensor:
+        """[N, 1]: how far along a thin sector its centroid lies, weighted by alpha. 2/3 for a hard edge."""
+        if self.dome:
+            return math.gamma(1.5) * ((self.sigmas + 2).lgamma() - (self.sigmas + 2.5).lgamma()).exp()
+        return 2 / (self.sigmas + 3)
 
     def radii(self, directions: Tensor) -> Tensor:
         """[N, D] distances from the centres to the outlines, along unit `directions` [D] or [N, D]."""
@@ -42,7 +51,7 @@ class Shapes(NamedTuple):
     def centroids(self, directions: Tensor, radii: Tensor) -> Tensor:
         """[N, 1] means, weighted by alpha, of the sectors that evenly spaced `directions` and their `radii` sweep."""
         moments = (radii**3 * directions).sum(1, keepdim=True) / radii.square().sum(1, keepdim=True)
-        return self.centres + 2 / (self.sigmas + 3) * moments
+        return self.centres + self.centroid_shares * moments
 
 
 def directions_at(angles: Tensor) -> Tensor:
