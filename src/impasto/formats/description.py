@@ -1,7 +1,7 @@
 """All of a model but its splats, as the JSON that every format keeps in its header."""
 
-import math
-from collections.abc import Mapping
+import reprlib
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
@@ -11,6 +11,8 @@ from impasto.errors import ImpastoError
 from impasto.model import Frame, Model, Protocol
 from impasto.primitives import PRIMITIVES, Primitive
 from impasto.raster.drawing import Colour
+
+_LARGEST = 1e100  # so that squares are finite too
 
 
 @dataclass(frozen=True)
@@ -43,18 +45,59 @@ class Description:
         try:
             name, protocol = header["primitive"]["name"], header["protocol"]
             if name not in PRIMITIVES:
-                raise ValueError(f"its splats are of the kind '{name}', which may need a newer impasto")
-            frame = Frame(_triple(header["frame"]["origin"]), float(header["frame"]["scale"]))
-            if not 0 < frame.scale < math.inf:
-                raise ValueError(f"its frame has the scale {frame.scale}")
-            primitive = PRIMITIVES[name](**header["primitive"]["options"])
-            return cls(primitive, frame, _triple(header["background"]), protocol and Protocol(**protocol))
+                raise ValueError(f"its splats are of the kind {reprlib.repr(name)}, which may need a newer impasto")
+            origin = _triple([number(part, "origin") for part in header["frame"]["origin"]])
+            frame = Frame(origin, number(header["frame"]["scale"], "scale", least=1 / _LARGEST))
+            primitive = _primitive(PRIMITIVES[name], header["primitive"]["options"])
+            background = _triple([number(part, "background") for part in header["background"]])
+            return cls(primitive, frame, background, None if protocol is None else _protocol(protocol))
         except KeyError as error:
             raise ValueError(f"its header lacks {error}") from error
         except (ImpastoError, TypeError) as error:
             raise ValueError(error) from error
 
 
-def _triple(values: tuple[float, float, float]) -> tuple[float, float, float]:
+def number(value: object, name: str, least: float = -_LARGEST) -> float:
+    """An entry of a header, which may hold anything. Raises ValueError."""
+    if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= _LARGEST:
+        raise _wrong(name, value)
+    return float(value)
+
+
+def whole_number(value: object, name: str, least: float = -_LARGEST) -> int:
+    if not isinstance(value, int):
+        raise _wrong(name, value)
+    number(value, name, least)
+    return value
+
+
+def _primitive(kind: type[Primitive], options: dict[str, Any]) -> Primitive:
+    """Each option must be of the type of its default, since kernels are traced with it."""
+    defaults = asdict(kind())
+    for name, value in {**options}.items():
+        if name not in defaults:
+            raise ValueError(f"its splats have the option {reprlib.repr(name)}, which may need a newer impasto")
+        if isinstance(defaults[name], bool):
+            if value not in (False, True):
+                raise _wrong(name, value)
+        elif isinstance(defaults[name], int):
+            whole_number(value, name)
+        elif isinstance(defaults[name], float):
+            number(value, name)
+    return kind(**defaults | options)
+
+
+def _protocol(entries: Mapping[str, Any]) -> Protocol:
+    downscale, test_every = number(entries["downscale"], "downscale"), whole_number(entries["test_every"], "test_every")
+    if not isinstance(images := entries.get("images"), str | None):
+        raise _wrong("images", images)
+    return Protocol(downscale, test_every, images)
+
+
+def _wrong(name: str, value: object) -> ValueError:
+    return ValueError(f"its header has the {name} {reprlib.repr(value)}")
+
+
+def _triple(values: Sequence[float]) -> tuple[float, float, float]:
     x, y, z = map(float, values)
     return x, y, z

@@ -39,7 +39,7 @@ class Columns:
 
     def values(self, fields: dict[str, Tensor]) -> Tensor:
         """[columns, N]."""
-        quats = torch.nn.functional.normalize(fields["quats"])
+        quats = torch.nn.functional.normalize(fields["quats"], eps=1e-30)
         quats = quats.where(quats[:, :1] >= 0, -quats)
         coded = fields | _mixed(fields, self._harmonics_of_colours.inverse())
         coded |= {

@@ -36,6 +36,8 @@ _ROOM_TO_REFIT = 0.97  # of a size that must be kept to
 _CHUNK_SHARE = 0.012  # of the stream
 _VALUES_THAT_MATTER = 60  # of a splat, for a first guess at the noise
 _MOST_ATTEMPTS, _CLOSE_ENOUGH = 6, 0.05
+_ANY_NOISE = 1e100  # at which all steps are the coarsest
+_COARSER = 4.0  # in noise, which doubles the steps
 
 
 @dataclass(frozen=True)
@@ -100,10 +102,15 @@ class _Packer:
         """All of it is refitted, unless it is so fine that this does harm."""
         header = len(assembled(Description.of(self.judge.model), self.source.columns, [])) + 2
         room = max_bytes - header
+        coarsest = Plan(self.source.blocks[:1], _ANY_NOISE)
+        if (least := header + coarsest.first_size) > max_bytes:
+            raise ImpastoError(
+                f"No stream of this model fits {max_bytes:,} bytes. Raise --max-bytes to {least:,} or more."
+            )
         plan = self._plan(room, _EXACT, every_splat=False)
+        while plan.first_size > room:  # it ends, since enough noise makes the coarsest plan
+            plan = Plan(self.source.blocks, plan.noise * _COARSER)
         plain, offers = [offer.payload for offer in plan.chosen(room)], plan.chosen(room * _ROOM_TO_REFIT)
-        if (least := header + offers[0].size) > max_bytes:
-            raise ImpastoError(f"No stream of this model fits {max_bytes:,} bytes. It needs about {least:,}.")
         tuned = list(self._payloads(offers, [refitted(self.source, offers, [len(offers)], self.judge)] * len(offers)))
         tuned = tuned[: bisect_right(list(accumulate(len(payload) + PIECE_OVERHEAD for payload in tuned)), room)]
         return self._chunked(min(filter(None, (plain, tuned)), key=self._error))
@@ -160,4 +167,4 @@ class _Packer:
                     errors.append(error)
         chunks = [payloads[start:stop] for start, stop in zip(starts, [*starts[1:], None], strict=True)]
         data = assembled(Description.of(self.judge.model), self.source.columns, chunks)
-        return _Stream(data, sum(tier.shape[1] for tier in receiver.tiers), error)
+        return _Stream(data, receiver.splat_count, error)

@@ -24,6 +24,7 @@ _SIGNS_OF_BYTE = ((np.arange(256)[:, None] // _TRITS + 1) % 3 - 1).astype(np.int
 _ESCAPE = 255
 _TABLE_COST = 100.0
 _RAW_DEFLATE = -15
+_EMPTY_BLOCK = b"\0\0\0\xff\xff"  # the padding, since browsers refuse bytes after the end of deflate data
 
 Integers = NDArray[np.int32]
 
@@ -85,14 +86,16 @@ class Piece:
         ]
         deflate = zlib.compressobj(wbits=_RAW_DEFLATE, memLevel=9, strategy=zlib.Z_RLE)
         payload = b"".join(deflate.compress(block) + deflate.flush(zlib.Z_BLOCK) for block in blocks if len(block))
-        return (payload + deflate.flush()).ljust(self.rows * opens_tier, b"\0")
+        payload += deflate.flush()
+        lacking = self.rows * opens_tier - len(payload)  # of a byte for each new splat, which readers insist on
+        return _EMPTY_BLOCK * -(-lacking // len(_EMPTY_BLOCK)) + payload
 
     @classmethod
-    def from_bytes(cls, payload: bytes | memoryview) -> Self:
+    def from_bytes(cls, payload: bytes | memoryview, most_values: int) -> Self:
         """Raises ValueError. It inflates only as much as the piece's own head calls for."""
         inflating = _Inflating(payload)
         tier, rows, first_column, count = _HEAD.unpack(inflating.take(_HEAD.size).tobytes())
-        if not (0 < rows <= MAX_ROWS and count):
+        if not (rows <= MAX_ROWS and 0 < rows * count <= most_values):
             raise ValueError(f"a piece has {rows:,} rows of {count} columns")
         columns = inflating.take(count * _COLUMN.itemsize).view(_COLUMN)
         signs = _SIGNS_OF_BYTE.take(inflating.take(-(-rows * count // 5)), axis=0).ravel()[: rows * count]
@@ -100,6 +103,7 @@ class Piece:
         magnitudes = inflating.take(len(places)).astype(np.int32)
         large = np.flatnonzero(magnitudes == _ESCAPE)
         magnitudes[large] = inflating.take(4 * len(large)).reshape(4, -1).T.copy().view("<i4").ravel()
+        inflating.finish()
 
         integers = signs.astype(np.int32)
         integers[places] *= magnitudes + 1
@@ -131,11 +135,19 @@ class _Inflating:
         self._inflate, self._rest = zlib.decompressobj(_RAW_DEFLATE), bytes(payload)
 
     def take(self, count: int) -> NDArray[np.uint8]:
-        try:
-            taken = self._inflate.decompress(self._rest, count) if count else b""
-        except zlib.error as error:
-            raise ValueError(f"a piece does not inflate: {error}") from error
+        taken = self._at_most(count) if count else b""  # to zlib, 0 means no limit
         if len(taken) < count:
             raise ValueError("a piece holds less than it says")
-        self._rest = self._inflate.unconsumed_tail if count else self._rest
         return np.frombuffer(taken, np.uint8)
+
+    def finish(self) -> None:
+        if self._at_most(1) or not self._inflate.eof or self._inflate.unused_data:
+            raise ValueError("a piece does not end where it says")
+
+    def _at_most(self, count: int) -> bytes:
+        try:
+            taken = self._inflate.decompress(self._rest, count)
+        except zlib.error as error:
+            raise ValueError(f"a piece does not inflate: {error}") from error
+        self._rest = self._inflate.unconsumed_tail
+        return taken

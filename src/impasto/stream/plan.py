@@ -53,12 +53,17 @@ class Plan:
 
     def __init__(self, blocks: Sequence[Block], noise: float) -> None:
         """`blocks` has each tier's base, then its other layers, then the next tier."""
-        self._blocks, self._noise = blocks, noise
+        self._blocks, self.noise = blocks, noise
         self._passes = list(map_ahead(lambda block: list(_passes(block, noise)), blocks))
+
+    @property
+    def first_size(self) -> int:
+        """Of the piece that no stream can do without."""
+        return self._passes[0][0].size
 
     def size(self, every_splat: bool) -> int:
         """Of all pieces, or of those that pay about as well as finer steps would."""
-        least_slope = -math.inf if every_splat else _PAYING_SLOPE * self._noise
+        least_slope = -math.inf if every_splat else _PAYING_SLOPE * self.noise
         return sum(offer.size for offer in self.chosen(math.inf, least_slope))
 
     def chosen(self, room: float, least_slope: float = -math.inf) -> list[Offer]:

@@ -18,6 +18,7 @@ from impasto.stream.reader import BASIS_DECIMALS
 from impasto.stream.tiers import ranked_tiers
 
 _HUGE = 30.0  # stands in for an infinite logarithm
+_LARGEST = 1e4  # far beyond any trained value, and well within what a piece can hold
 _LEAST_CURVATURE = 0.01  # of a column's mean: a splat that these cameras hardly see may fill another's view
 _ANY_DIRECTION = 0.05  # the weight of all directions beside those in use, for the same reason
 
@@ -25,17 +26,23 @@ _ANY_DIRECTION = 0.05  # the weight of all directions beside those in use, for t
 def streamable(model: Model) -> Model:
     """The splats that can be drawn, with outlines in the form that can be cut short."""
     primitive, fields = model.primitive, {name: field.detach() for name, field in model.splats.fields().items()}
-    is_sound = fields["means"].isfinite().all(1) & fields["quats"].isfinite().all(1) & fields["quats"].any(1)
+    is_sound = torch.cat([fields[name] for name in ("means", "sh_dc", "sh_rest")], dim=1).isfinite().all(1)
+    is_sound &= fields["quats"].square().sum(1).log().isfinite()
     is_sound &= ~torch.cat(list(fields.values()), dim=1).isnan().any(1)
-    fields = {name: field[is_sound].nan_to_num(0.0, _HUGE, -_HUGE) for name, field in fields.items()}
+    fields = {name: _bounded(name, field[is_sound]) for name, field in fields.items()}
     if not is_sound.any():
         raise ImpastoError("The model has no splat that can be drawn, so there is nothing to pack.")
     if isinstance(primitive, FourierSurfel) and not primitive.cartesian:
         outlines = fields_of(minimum_phase(terms_of(fields)).to(model.device), cartesian=True)
         fields = {name: field for name, field in fields.items() if name not in POLAR_FIELDS}
-        fields |= {name: field.nan_to_num(0.0, _HUGE, -_HUGE) for name, field in outlines.items()}
+        fields |= {name: _bounded(name, field) for name, field in outlines.items()}
         primitive = replace(primitive, cartesian=True)
     return replace(model, primitive=primitive, splats=Model.from_fields(primitive, fields).splats)
+
+
+def _bounded(name: str, field: Tensor) -> Tensor:
+    """Means and quaternions are made small by the form that they are sent in."""
+    return field if name in ("means", "quats") else field.nan_to_num(0.0, _HUGE, -_HUGE).clamp(-_LARGEST, _LARGEST)
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,9 @@ class Source:
         values = columns.values(model.splats.fields())[:, torch.cat([tier.rows for tier in ranked])]
         curvatures = judge.curvatures(columns, values)
         if not curvatures.any():
-            raise ImpastoError("None of the cameras sees the model. Name its own capture with --cameras.")
+            raise ImpastoError(
+                "None of the cameras sees the model. Unless it is transparent, name its own capture with --cameras."
+            )
         curvatures += _LEAST_CURVATURE * curvatures.mean(1, keepdim=True)
         errors = curvatures * values.square()
         for layer in columns.layers[1:]:

@@ -31,7 +31,7 @@ def ranked_tiers(judge: Judge) -> list[Tier]:
     model, means = judge.model, judge.model.splats["means"]
     most_rows = min(max(_USUAL_ROWS, len(model) // _USUAL_TIERS), MAX_ROWS)
     rows, error, tiers = torch.arange(len(model), device=model.device), 0.0, list[Tier]()
-    for kept in (*(int(share * len(model)) for share in _KEPT_SHARES), 0):
+    for kept in (*filter(None, (int(share * len(model)) for share in _KEPT_SHARES)), 0):
         if kept and min(kept, len(rows) - kept) < _FEWEST_ROWS:
             continue
         worth, order = judge.worth(rows).sort(descending=True, stable=True)
