@@ -116,3 +116,11 @@ def test_a_model_that_draws_nothing_is_refused(logit, message, path):
     with pytest.raises(ImpastoError, match=message):
         pack(sample_model(count=50).with_fields(opacity_logits=torch.full((50, 1), logit)), path)
     assert not list(path.parent.iterdir())
+
+
+@pytest.mark.parametrize(("name", "value"), [("opacity_logits", math.inf), ("sh_dc", -2.0)], ids=["opaque", "black"])
+def test_values_that_are_clamped_in_every_splat_are_kept(name, value, path):
+    model = sample_model("surfel")
+    model = model.with_fields(**{name: torch.full_like(model.splats[name], value)})
+    pack(model, path)
+    assert fidelity(load_model(path), model) > 40

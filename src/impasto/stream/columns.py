@@ -62,6 +62,12 @@ class Columns:
         }
         return fields | placed | _mixed(fields, self._harmonics_of_colours)
 
+    def unsaturated(self, values: Tensor) -> Tensor:
+        """With full opacity just inside the range where `fields` has a slope."""
+        values = values.clone()
+        values[self.layout.columns["opacity"].start].clamp_(max=1 - 2 * _LEAST_OPACITY)
+        return values
+
     @property
     def _harmonics_of_colours(self) -> Tensor:
         return torch.kron(self.basis.cpu().contiguous(), _OPPONENT_COLOURS)

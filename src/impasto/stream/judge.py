@@ -76,7 +76,7 @@ class Judge:
 
     def curvatures(self, columns: Columns, values: Tensor) -> Tensor:
         """[columns, N]: the error for each square unit that a value is off by. Only their sums are accurate."""
-        values = values.detach().requires_grad_()
+        values = columns.unsaturated(values.detach()).requires_grad_()
         splats = self.decoded(columns, values).splats
         model = replace(self.model, splats=replace(splats, blocks=splats.blocks.detach().requires_grad_()))
         squares = torch.zeros_like(values)

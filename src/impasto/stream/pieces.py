@@ -35,7 +35,7 @@ def steps_at(rungs: NDArray[np.uint8]) -> NDArray[np.float64]:
 
 def rungs_near(steps: NDArray[np.float64]) -> NDArray[np.float64]:
     """Not yet rounded."""
-    return np.log(_COARSEST_STEP / steps) * (RUNGS_PER_THIRD / np.log(3))
+    return np.asarray(np.log(_COARSEST_STEP / steps) * (RUNGS_PER_THIRD / np.log(3)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -62,6 +62,9 @@ class Source:
             raise ImpastoError(
                 "None of the cameras sees the model. Unless it is transparent, name its own capture with --cameras."
             )
+        # A column that is clamped in every splat, as black is, has no slope, and yet cannot be left out.
+        is_flat = ~curvatures.any(1)
+        curvatures[is_flat] = curvatures.mean(1)[~is_flat].median()
         curvatures += _LEAST_CURVATURE * curvatures.mean(1, keepdim=True)
         errors = curvatures * values.square()
         for layer in columns.layers[1:]:
