@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from impasto import ImpastoError, load_model, render
+from impasto.model import Frame, Protocol
 from impasto.primitives import FourierSurfel
 from impasto.stream.frames import framed
 from impasto.stream.pieces import Piece
@@ -92,3 +93,23 @@ def test_pieces_survive_both_decoders_whether_padded_or_escaped(largest, rows):
     np.testing.assert_array_equal(Piece.from_bytes(payload, integers.size).integers, integers)
     reference.add(reference.inflated(payload), tiers := [], width=3)
     np.testing.assert_allclose(tiers[0].T, piece.amounts(), rtol=1e-6)
+
+
+def test_a_stored_stream_opens_to_known_values(load):
+    model = load_model(STORED)
+    primitive = FourierSurfel(cartesian=True, dome=True, dilation=0.15)
+    assert description(model) == (primitive, Frame((40, -25, 3), 7.5), (0.25, 0.5, 1), Protocol(2, 8, "images_2"))
+    first_splat = {
+        "means": [0.8192, -0.4426, 2.286],
+        "quats": [0.4861, 0.1257, 0.7145, 0.4873],
+        "opacity_logits": [0.428],
+        "log_radii": [-1.1229],
+        "log_aspects": [-0.5199],
+        "log_sigmas": [1.3704],
+        "terms": [0.2435, 0.2669, -0.0844, 0.9341, -0.7312, 0.0, 0.7778, 0.3247, 0.0, -0.1602],
+        "sh_dc": [1.6805, 0.6961, -2.6948],
+        "sh_rest": [0.0281, 0.2948, -0.3935, 0.1247, 0.0527, 0.0876, 0.0168, -0.6329, -0.3177],
+    }
+    for name, field in model.splats.fields().items():
+        assert field[0].tolist() == pytest.approx(first_splat[name], abs=1e-4)
+    assert len(model) == len(load(STORED.read_bytes()[:608])) == 4
