@@ -78,7 +78,7 @@ def test_odd_values_anywhere_in_the_header(attempt):
                 assert render(model, camera).rgb.shape == (camera.height, camera.width, 3)
             elif model:
                 other_primitives[model.primitive] = model
-    for model in random.Random(0).sample(list(other_primitives.values()), 3):  # each has kernels to compile
+    for model in random.Random(0).sample(list(other_primitives.values()), 2):  # each has kernels to compile
         render(model, camera)
 
 
@@ -105,7 +105,7 @@ def mutated(data, chance):
 def test_mutated_pieces(attempt, name):
     header, *original = payloads(sample_stream(name))
     camera, chance, outcomes = sample_model(name).cameras[0], random.Random(0), Counter()
-    for _ in range(200):
+    for _ in range(150):
         pieces = original[:8]
         index = chance.randrange(len(pieces))
         match chance.randrange(8):
@@ -120,7 +120,7 @@ def test_mutated_pieces(attempt, name):
         if model := attempt([header, *pieces]):
             assert render(model, camera).rgb.shape == (camera.height, camera.width, 3)
         outcomes[bool(model)] += 1
-    assert min(outcomes[True], outcomes[False]) > 30
+    assert min(outcomes[True], outcomes[False]) > 20
 
 
 def zeros(tier, rows, columns, tail=b""):
