@@ -8,6 +8,7 @@ _ALL = {
     "plain_adam": True,
     "random_background": False,
     "first_reduction": 1,
+    "sh_every": 1000 / PUBLISHED_STEPS,
     "start.budget_share": 1,
     "start.random_points": 100_000,
     "rates.means": 1.6e-4,
@@ -17,6 +18,7 @@ _ALL = {
     "rates.opacity_logits": 0.05,
     "rates.sh_dc": 2.5e-3,
     "rates.sh_rest": 1.25e-4,
+    "losses.ssim": 0.2,
     "losses.geometry_every": 1,
     "densifier.start": 500 / PUBLISHED_STEPS,
 }
@@ -27,6 +29,9 @@ _ADAPTIVE = {
     "densifier.stop": 0.5,
     "densifier.threshold": 2e-4,
     "densifier.absolute_gradient": False,
+    "densifier.split_size": 0.01,
+    "densifier.min_opacity": 0.005,
+    "densifier.max_size": 0.1,
 }
 _RELOCATING = {
     "densifier.stop": 25_000 / PUBLISHED_STEPS,
@@ -50,6 +55,7 @@ _METHODS = {
         "start.size": 0.1,
         "rates.log_scales": 5e-3,
         "densifier.growth": 0.05,
+        "densifier.min_opacity": 0.005,
         "densifier.opacity_penalty": 0.01,
         "densifier.clone_noise": 0,
     },
@@ -60,9 +66,12 @@ _METHODS = {
         "primitive.dome": False,
         "primitive.keep_area": False,
         "primitive.outside_feeds_radius": False,
+        "unfreeze_at": 600 / PUBLISHED_STEPS,
         "margin": 0.5,
         "margin_every": 1,
         "level_every": 0,
+        "losses.normal": 1e-4,
+        "losses.geometry_from": 5000 / PUBLISHED_STEPS,
         "start.opacity": 0.28,
         "start.size": 0.73,  # which makes the radius twice the distance to the nearest points
         "rates.opacity_logits": 0.014,
@@ -75,13 +84,16 @@ _METHODS = {
         "densifier.growth": 0.3,
         "densifier.min_opacity": 0.014,
         "densifier.min_weight": 0.022,
+        "densifier.min_views": 2,
         "densifier.opacity_penalty": 0.0055,
         "densifier.clone_noise": 0.3,
         "densifier.split_share": 0.5,
+        "densifier.split_threshold": 4e-4,
         "densifier.rank_by_sum": False,
         "densifier.split_offset": 0.25,
         "densifier.split_squeeze": 1,
         "densifier.lobes": True,
+        "densifier.lobe_pixels": 24,
     },
 }
 _ADAPTIVE_PERIODS = {"densifier.every": 100, "densifier.reset_every": 3000}
