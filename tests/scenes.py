@@ -1,7 +1,8 @@
 """Seeded cameras and splats with nothing special about them, so that no symmetry hides a mistake."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self, TypeVar
 
 import numpy as np
@@ -13,15 +14,37 @@ from torch import Tensor
 from impasto.camera import Camera
 from impasto.lanes import CPU, target_for
 from impasto.model import Frame, Model
-from impasto.primitives import Primitive
+from impasto.primitives import PRIMITIVES, FourierSurfel, GaussianSurfel, Primitive
 from tests.runs import threads
 
 Range = tuple[float, float]
 T = TypeVar("T")
 WORLD = Frame()
 
+Dome = partial(FourierSurfel, cartesian=True, dome=True)
+# Each primitive, and the options that make another kind of splat of it.
+KINDS = PRIMITIVES | {"low-pass surfel": partial(GaussianSurfel, dilation=0.0, low_pass=True), "dome": Dome}
+# Other ways in which training and rendering draw those.
+VARIANTS = {
+    "dome with a margin": partial(Dome, margin=0.5),
+    "dome at level 1": partial(Dome, frequencies=1),
+    "dome at level 3": partial(Dome, frequencies=3),
+    "dome at the level of its size": partial(Dome, pixels_per_frequency=1.5),
+}
+
 # For variations on kernels that the interpreter runs elsewhere, and has no time to run again.
 compiled_only = pytest.mark.parametrize("target_name", ["cpu", "gpu"] if torch.cuda.is_available() else ["cpu"])
+
+
+def for_kinds(kinds: Mapping[str, Callable[..., Primitive]], interpreted: Collection[str] = ()) -> pytest.MarkDecorator:
+    """Runs a test with each `kind` on each target, but in the interpreter only with those that are named."""
+    cases = [
+        pytest.param(kind, target, id=f"{target}-{name}")
+        for name, kind in kinds.items()
+        for target in ("cpu", "gpu")
+        if target == "cpu" or name in interpreted or torch.cuda.is_available()
+    ]
+    return pytest.mark.parametrize(("kind", "target_name"), cases)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from tests.raster.agreement import (
     random_pulls,
     without_borderline,
 )
-from tests.scenes import random_scene
+from tests.scenes import Dome, random_scene
 
 CPU = torch.device("cpu")
 
@@ -37,6 +37,14 @@ def test_frequencies_are_cut_for_one_render(device):
     expected = reference.render(FourierSurfel(frequencies=2), scene.fields, scene.camera)
     actual = render(scene.model(), scene.camera, frequencies=2).outputs
     assert_images_close(*(without_borderline({"rgb": each["rgb"]}, expected) for each in (actual, expected.outputs)))
+
+
+@pytest.mark.parametrize(("sizes", "frequencies"), [((0.01, 0.02), 1), ((8, 12), 6)], ids=["specks", "large"])
+def test_automatic_frequencies_follow_the_size_on_the_screen(sizes, frequencies):
+    scene = random_scene(Dome(), CPU, sizes=sizes, seed=32)
+    images = {level: render(scene.model(), scene.camera, frequencies=level).outputs for level in ("auto", 1, 6)}
+    assert (images[1]["rgb"] - images[6]["rgb"]).abs().max() > 0.01
+    assert_images_close(images["auto"], images[frequencies])
 
 
 def test_a_background_overrides_the_models(device):

@@ -6,10 +6,10 @@ import pytest
 import torch
 from torch import Tensor
 
-from impasto.primitives import PRIMITIVES, FourierSurfel, Gaussian, Primitive
-from tests.scenes import random_scene
+from impasto.primitives import FourierSurfel, Gaussian, Primitive
+from tests.scenes import KINDS, Dome, random_scene
 
-every_kind = pytest.mark.parametrize("kind", PRIMITIVES.values(), ids=PRIMITIVES)
+every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 
 
 def relocation_factor(primitive: Primitive, splats: dict[str, Tensor], opacity: float, copies: int) -> float:
@@ -58,3 +58,10 @@ def test_a_new_surfel_has_the_mass_of_a_gaussian_and_no_dead_amplitude():
     sigma, radii = 0.01 + splats["log_sigmas"].exp(), FourierSurfel().extents(splats)[:, :1]
     torch.testing.assert_close(radii**2 / ((sigma + 1) * (sigma + 2)), sizes**2)
     assert splats["amplitudes"].all()
+
+
+def test_a_new_dome_has_the_mass_of_a_gaussian():
+    sizes = torch.tensor([[0.01], [2.0]])
+    splats = Dome().start(sizes, torch.Generator().manual_seed(0))
+    sigma, radii = 0.01 + splats["log_sigmas"].exp(), splats["log_radii"].exp()
+    torch.testing.assert_close(radii**2 / (sigma + 1), 2 * sizes**2)

@@ -8,10 +8,11 @@ import torch
 
 from impasto.errors import ImpastoError
 from impasto.primitives import FourierSurfel
+from impasto.rendering import render
 from tests import reference
 from tests.raster.agreement import assert_agrees, assert_images_close, random_pulls, run_kernels
 from tests.reference.geometry import in_camera, pixel_centres, rays
-from tests.scenes import Scene, compiled_only, is_interpreted, random_scene
+from tests.scenes import VARIANTS, Dome, Scene, compiled_only, for_kinds, is_interpreted, random_scene
 
 STRAIGHT_THROUGH = FourierSurfel(margin=0.5)
 PUBLISHED_ROUTING = FourierSurfel(margin=0.5, outside_feeds_radius=False)
@@ -35,7 +36,11 @@ def facing_surfel(primitive: FourierSurfel, device: torch.device, size: int) -> 
     )
 
 
-@pytest.mark.parametrize("primitive", [FourierSurfel(), STRAIGHT_THROUGH], ids=["exact", "straight-through"])
+@pytest.mark.parametrize(
+    "primitive",
+    [FourierSurfel(), STRAIGHT_THROUGH, Dome(), Dome(margin=0.5)],
+    ids=["exact", "straight-through", "exact dome", "straight-through dome"],
+)
 @pytest.mark.parametrize("sigma", [0.05, 6.0, 20.0], ids=["hard", "soft", "capped"])
 @compiled_only
 def test_windows(primitive, sigma, device):
@@ -46,6 +51,26 @@ def test_windows(primitive, sigma, device):
 @compiled_only
 def test_truncated_outlines(frequencies, device):
     assert_agrees(random_scene(FourierSurfel(frequencies=frequencies), device, seed=21), ["rgb"])
+
+
+@for_kinds(VARIANTS, interpreted=["dome with a margin", "dome at level 3"])
+def test_domes_with_a_margin_or_at_lower_levels(kind, device):
+    assert_agrees(random_scene(kind(), device, seed=24))
+
+
+@pytest.mark.parametrize(
+    "primitive",
+    [
+        FourierSurfel(cartesian=True, frequencies=3, keep_area=False),
+        FourierSurfel(dome=True, pixels_per_frequency=1.5),
+        FourierSurfel(dilation=0.0, frequencies=2, keep_area=False),
+        Dome(margin=0.5, outside_feeds_radius=False),
+    ],
+    ids=["cartesian cone that shrinks", "polar dome at its own level", "published truncation", "published routing"],
+)
+@compiled_only
+def test_options_combine(primitive, device):
+    assert_agrees(random_scene(primitive, device, seed=25), ["rgb"])
 
 
 @pytest.mark.parametrize(
@@ -111,6 +136,20 @@ def test_truncation_keeps_the_mass(frequencies):
     radius, camera = scene.primitive.extents(scene.fields)[0, :2].prod().sqrt(), scene.camera
     mass = 2 * math.pi * radius**2 * 0.5 / ((1 + 1) * (1 + 2)) * camera.fx * camera.fy
     assert run_kernels(scene).outputs["alpha"].sum().item() == pytest.approx(mass.item(), rel=2e-3)
+
+
+@pytest.mark.parametrize(
+    "primitive",
+    [Dome(), Dome(frequencies=1), Dome(frequencies=3), Dome(pixels_per_frequency=20)],
+    ids=["6", "1", "3", "by size"],
+)
+def test_a_dome_has_one_mass_at_every_level(primitive):
+    scene = with_sigma(facing_surfel(FourierSurfel(), torch.device("cpu"), 201), 1.0)
+    fields = {name: field for name, field in scene.fields.items() if name not in ("amplitudes", "phases")}
+    fields |= {"log_radii": torch.tensor([[0.25]]).log(), "terms": torch.linspace(-0.2, 0.3, 10)[None]}
+    alpha = render(replace(scene, primitive=primitive, fields=fields).model(), scene.camera, outputs="alpha").alpha
+    mass = math.pi * 0.25**2 * 0.5 / (1 + 1) * scene.camera.fx * scene.camera.fy
+    assert alpha.sum().item() == pytest.approx(mass, rel=2e-3)
 
 
 @pytest.mark.parametrize(

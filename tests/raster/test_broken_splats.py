@@ -6,12 +6,12 @@ from collections.abc import Iterable
 import pytest
 import torch
 
-from impasto.primitives import PRIMITIVES
 from tests.raster.agreement import Result, assert_identical, run_kernels
 from tests.raster.workspaces import FencedWorkspace, draw_in
-from tests.scenes import Scene, compiled_only, is_interpreted, random_scene
+from tests.scenes import KINDS, VARIANTS, Scene, for_kinds, is_interpreted, random_scene
 
-pytestmark = pytest.mark.parametrize("kind", PRIMITIVES.values(), ids=PRIMITIVES)
+ALL = KINDS | VARIANTS
+every_kind = for_kinds(ALL, interpreted=["gaussian", "fourier"])
 
 
 @pytest.fixture(autouse=True)
@@ -54,11 +54,13 @@ def assert_harmless(scene: Scene) -> None:
     assert outputs["alpha"].min() >= 0 and outputs["alpha"].max() <= 1
 
 
+@for_kinds(ALL, interpreted=KINDS)
 def test_a_nan_in_any_column_culls_its_splat(kind, device):
     healthy = random_scene(kind(), device)
     assert_ignored(spoiled(healthy, healthy.fields, math.nan), healthy)
 
 
+@every_kind
 def test_splats_with_no_place_direction_or_colour_are_culled(kind, device):
     healthy = random_scene(kind(), device)
     broken = spoiled(healthy, ["means", "quats", "sh_dc"], math.inf).joined(
@@ -67,18 +69,20 @@ def test_splats_with_no_place_direction_or_colour_are_culled(kind, device):
         in_plain_view(healthy, 1).with_fields(quats=torch.zeros(1, 4)),
         in_plain_view(healthy, 1).with_fields(means=torch.from_numpy(healthy.camera.position).float()[None]),
         random_scene(kind(), device, count=3, depths=(-2, -0.01), sizes=(50, 500)),
-        resized(in_plain_view(healthy, 2), [1e30, math.inf]),
+        # Undilated, a surfel of 1e30 overflows nothing, and is drawn as the wall that it is.
+        resized(in_plain_view(healthy, 2), [1e30 if healthy.primitive.dilation else math.inf, math.inf]),
     )
     assert_ignored(broken, healthy)
 
 
 @pytest.mark.parametrize("options", [{"dilation": 0.0}, {"dilation": 0.4, "antialias": True}], ids=str)
-@compiled_only
+@for_kinds({name: kind for name, kind in KINDS.items() if name != "low-pass surfel"})  # whose filter draws them
 def test_splats_of_no_size_draw_nothing_unless_dilated_at_full_strength(kind, options, device):
     healthy = random_scene(kind(**options), device)
     assert_ignored(resized(in_plain_view(healthy, 5), [0.0, 1e-30, 1e-20, 1e-10, 1e-5]), healthy)
 
 
+@every_kind
 def test_splats_of_every_size_are_harmless(kind, device):
     healthy = random_scene(kind(), device)
     factors = [10.0**power for power in range(-36, 37, 9 if is_interpreted(device) else 1)]
@@ -87,10 +91,8 @@ def test_splats_of_every_size_are_harmless(kind, device):
         assert_harmless(healthy.joined(splats.with_fields(opacity_logits=torch.full((len(part), 1), -2.0))))
 
 
-@pytest.mark.parametrize(
-    ("target_name", "value"),
-    [("gpu", math.inf), *(("cpu", value) for value in [math.inf, -math.inf, 1e30, -1e30, 1e12, 40.0, -40.0, 0.0])],
-)
-def test_an_extreme_in_any_column_is_harmless(kind, value, device):
+@every_kind
+def test_an_extreme_in_any_column_is_harmless(kind, device):
     healthy = random_scene(kind(), device, count=2, image_size=(15, 7) if is_interpreted(device) else None)
-    assert_harmless(healthy.joined(spoiled(healthy, healthy.fields, value)))
+    for value in [math.inf] if is_interpreted(device) else [math.inf, -math.inf, 1e30, -1e30, 1e12, 40.0, -40.0, 0.0]:
+        assert_harmless(healthy.joined(spoiled(healthy, healthy.fields, value)))

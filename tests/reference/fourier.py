@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from impasto.camera import Camera
-from tests.reference.geometry import in_camera, lens, projection_jacobians, rays
+from tests.reference.geometry import dilated, in_camera, rays
 from tests.reference.layers import MIN_ALPHA, Layers, near
 
 BETA, GAMMA = 3.0, 0.5
@@ -15,17 +15,20 @@ def layers(options, fields: dict[str, Tensor], camera: Camera, pixels: Tensor) -
     centres, axes = in_camera(fields, camera)
     opacity, radius = fields["opacity_logits"][..., None].sigmoid(), fields["log_radii"][..., None].exp()  # [N, 1, 1]
     sigma = (0.01 + fields["log_sigmas"][..., None].exp()).clamp(max=10)
-    coefficients, area_share = _series(fields, options.frequencies)
+    coefficients = _series(options, fields, radius[:, 0] * camera.fx / centres[:, 2:])
+    power = 2 if options.dome else 1
 
     tangents = axes[:, :, :2] * (fields["log_aspects"] * torch.tensor([1, -1])).exp()[:, None]
     if options.dilation:
-        window_variance = 3 * radius**2 * area_share / ((sigma + 3) * (sigma + 4))
-        tangents, area_gain = _dilated(tangents, centres, options.dilation / window_variance, camera)
+        # Half the mean of rho² under the window, on the disc of equal area.
+        moment = 1 / (sigma + 2) if options.dome else 6 / ((sigma + 3) * (sigma + 4))
+        window_variance = (radius * _norm(coefficients)[..., None]) ** 2 * moment / 2
+        tangents, area_gain = dilated(tangents, centres, options.dilation / window_variance, camera)
         if options.antialias:
             opacity = opacity / area_gain
     u, v, depth = _intersect(centres, tangents, rays(pixels, camera))
     hit = depth > 0
-    inset = _inset(u, v, radius, coefficients)
+    inset = _inset(u, v, radius, coefficients, power)
 
     # Value and slope by sigma come from the hard window; its slope by the inset is attached separately.
     inside = hit & (inset > 0)
@@ -37,30 +40,30 @@ def layers(options, fields: dict[str, Tensor], camera: Camera, pixels: Tensor) -
 
     alpha = opacity * (window + _gradient_only(_surrogate(inset, sigma.detach())))
     fed_radius = radius if options.outside_feeds_radius else radius.detach()
-    routed = _inset(u.detach(), v.detach(), fed_radius, coefficients)
+    routed = _inset(u.detach(), v.detach(), fed_radius, coefficients, power)
     reached = hit & (inset > -options.margin) & (opacity > MIN_ALPHA)
     ghost = torch.where(reached, opacity.detach() * _gradient_only(_surrogate(routed, sigma.detach())), 0.0)
-    return Layers(alpha, depth, axes[:, :, 2], ghost, _on_hard_edge(inset, sigma) | near(inset, -options.margin))
+    borderline = _on_hard_edge(inset, sigma) | near(inset, -options.margin)
+    return Layers(alpha, depth, axes[:, :, 2], ghost, borderline, reached)
 
 
-def _series(fields: dict[str, Tensor], frequencies: int) -> tuple[Tensor, Tensor]:
-    """The first complex coefficients, grown to enclose the area of them all, and that area [N, 1, 1] over pi R²."""
-    weights = fields["amplitudes"] ** 2 / (fields["amplitudes"] ** 2).sum(dim=1, keepdim=True)
-    energy, kept_energy = ((part**2).sum(dim=1, keepdim=True) for part in (weights, weights[:, :frequencies]))
-    coefficients = weights * torch.exp(1j * fields["phases"]) * (energy / kept_energy).sqrt()
-    return coefficients[:, :frequencies], energy[..., None]
+def _series(options, fields: dict[str, Tensor], radius_in_pixels: Tensor) -> Tensor:
+    """The complex coefficients [N, K] that are drawn. The sum of their squares is the area over pi R²."""
+    if options.cartesian:
+        higher = fields["terms"][:, 0::2] + 1j * fields["terms"][:, 1::2]
+        whole = torch.cat([torch.ones_like(higher[:, :1]), higher], dim=1)
+        whole = whole / _norm(whole)
+    else:
+        whole = fields["amplitudes"] ** 2 / _norm(fields["amplitudes"]) ** 2 * torch.exp(1j * fields["phases"])
+    kept = whole[:, : options.frequencies]
+    if options.pixels_per_frequency:
+        level, k = radius_in_pixels * _norm(whole) / options.pixels_per_frequency, torch.arange(options.frequencies)
+        kept = kept * torch.where(k == 0, 1.0, (level.detach() - k).clamp(0, 1))
+    return kept * _norm(whole) / _norm(kept) if options.keep_area else kept
 
 
-def _dilated(tangents: Tensor, centres: Tensor, amount: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
-    """Tangents [N, 3, 2] whose screen Jacobian J has J Jᵀ larger by `amount` I, and the gain in area [N, 1, 1].
-
-    They change only parallel to the image, so the depth of every point of the plane is kept.
-    """
-    sharp = projection_jacobians(centres, camera) @ tangents
-    left, stretches, right = torch.linalg.svd(sharp)
-    dilated = left @ torch.diag_embed((stretches**2 + amount[:, 0]).sqrt()) @ right
-    sideways = (dilated - sharp) * centres[:, 2, None, None] / lens(camera)[0][:, None]
-    return tangents + torch.nn.functional.pad(sideways, (0, 0, 0, 1)), (dilated.det() / sharp.det())[:, None, None]
+def _norm(rows: Tensor) -> Tensor:
+    return rows.norm(dim=1, keepdim=True)
 
 
 def _intersect(centres: Tensor, tangents: Tensor, directions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -72,11 +75,11 @@ def _intersect(centres: Tensor, tangents: Tensor, directions: Tensor) -> tuple[T
     return u, v, depth
 
 
-def _inset(u: Tensor, v: Tensor, radius: Tensor, coefficients: Tensor) -> Tensor:
-    """1 - rho / r(theta)."""
+def _inset(u: Tensor, v: Tensor, radius: Tensor, coefficients: Tensor, power: int) -> Tensor:
+    """1 - (rho / r(theta))^power."""
     waves = torch.exp(1j * torch.atan2(v, u)[..., None] * torch.arange(coefficients.shape[1]))
     outline = radius * torch.einsum("nk,nhwk->nhw", coefficients, waves).abs().clamp(min=1e-3)
-    return 1 - torch.hypot(u, v) / outline
+    return 1 - (torch.hypot(u, v) / outline) ** power
 
 
 def _surrogate(inset: Tensor, sigma: Tensor) -> Tensor:

@@ -49,3 +49,15 @@ def projection_jacobians(points: Tensor, camera: Camera) -> Tensor:
     (x, y, z), zero = points.unbind(1), torch.zeros(len(points), dtype=points.dtype)
     entries = [camera.fx / z, zero, -camera.fx * x / z**2, zero, camera.fy / z, -camera.fy * y / z**2]
     return torch.stack(entries, dim=1).view(-1, 2, 3)
+
+
+def dilated(tangents: Tensor, centres: Tensor, amount: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
+    """Tangents [N, 3, 2] whose screen Jacobian J has J Jᵀ larger by `amount` I, and the gain in area [N, 1, 1].
+
+    They change only parallel to the image, so the depth of every point of the plane is kept.
+    """
+    sharp = projection_jacobians(centres, camera) @ tangents
+    left, stretches, right = torch.linalg.svd(sharp)
+    wider = left @ torch.diag_embed((stretches**2 + amount[:, 0]).sqrt()) @ right
+    sideways = (wider - sharp) * centres[:, 2, None, None] / lens(camera)[0][:, None]
+    return tangents + torch.nn.functional.pad(sideways, (0, 0, 0, 1)), (wider.det() / sharp.det())[:, None, None]

@@ -16,6 +16,7 @@ class Layers:
     normal: Tensor  # [N, 3] in the camera's frame, either way up
     ghost: Tensor | None = None  # [N, H, W] zeros that stand in for alpha where it is not drawn, to carry a gradient
     borderline: Tensor | None = None  # [N, H, W]: where rounding may decide one of the primitive's own branches
+    reached: Tensor | None = None  # [N, H, W]: the pixels that give it a gradient, if more than it is drawn on
 
 
 def near(values: Tensor, threshold: float, tolerance: float = 1e-4) -> Tensor:

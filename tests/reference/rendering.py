@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 
 from impasto.camera import Camera
-from tests.reference import fourier, gaussian
+from tests.reference import fourier, gaussian, surfel
 from tests.reference.geometry import in_camera, pixel_centres
 from tests.reference.harmonics import colours
 from tests.reference.layers import MIN_ALPHA, near
 
 NEAR, MAX_ALPHA, MIN_LIGHT = 0.02, 0.99, 1e-4
-LAYERS = {"gaussian": gaussian.layers, "fourier": fourier.layers}  # a new primitive adds its reference here
+# A new primitive adds its reference here.
+LAYERS = {"gaussian": gaussian.layers, "surfel": surfel.layers, "fourier": fourier.layers}
 
 
 @dataclass(frozen=True)
