@@ -20,6 +20,7 @@ SETTINGS = {
     "densifier.start": 0.1,
     "densifier.stop": 0.9,
 }
+PUBLISHED_METHODS = "fourier", "mcmc", "3dgs", "2dgs"
 FLAGS = [word for key, value in SETTINGS.items() for word in ("--set", f"{key}={value}")]
 
 

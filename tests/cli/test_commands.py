@@ -110,6 +110,22 @@ def test_eval_unless_told_otherwise(impasto, facts):
     assert facts("eval fourier capture --frequencies 1")["psnr"] != facts("eval fourier capture")["psnr"]
 
 
+def test_automatic_frequencies(facts):
+    lowest, whole, auto = (facts(f"eval fourier capture --frequencies {level}")["psnr"] for level in (1, 6, "auto"))
+    assert auto not in (lowest, whole) and auto == pytest.approx(whole, abs=0.5)
+    images = []
+    for level in 1, "auto":
+        files = facts(f"render fourier --cameras capture -o level-{level} --frequencies {level}")["files"]
+        images.append(np.asarray(Image.open(files[0])))
+    assert not np.array_equal(*images)
+
+
+def test_paper_is_recorded_and_gives_way_to_settings(impasto):
+    impasto("train capture -o run --method mcmc --paper --set start.opacity=0.3", *FLAGS)
+    settings = json.loads(Path("run/run.json").read_text())["settings"]
+    assert [settings[key] for key in ("paper", "plain_adam", "start.opacity")] == [True, True, 0.3]
+
+
 @pytest.mark.parametrize(("split", "frames"), [("test", 2), ("train", 10), ("all", 12)])
 def test_render_splits(facts, split, frames):
     result = facts(f"render mcmc --cameras capture --split {split} -o frames")

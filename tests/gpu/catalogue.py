@@ -4,6 +4,7 @@ import pkgutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -16,12 +17,13 @@ from impasto.demo import write_scene
 from impasto.lanes import Program
 from impasto.lanes.graph import Graph
 from impasto.lanes.target import GPU, Kernel, Target, on_cpu_tensors
-from impasto.primitives import PRIMITIVES, Primitive
+from impasto.primitives import Primitive
 from impasto.raster.harmonics import MAX_DEGREE
 from impasto.training.recipes import METHODS, make_recipe
 from impasto.training.trainer import Trainer
 from tests.raster.agreement import run_kernels
-from tests.scenes import random_scene
+from tests.runs import PUBLISHED_METHODS
+from tests.scenes import KINDS, VARIANTS, random_scene
 
 _CPU = torch.device("cpu")
 _STEPS = 12  # enough to pass through each stage of a schedule
@@ -46,7 +48,8 @@ def tiny_capture(folder: Path) -> Capture:
 
 class Use(NamedTuple):
     purpose: str
-    primitive: type[Primitive]
+    primitive: Primitive
+    plain_adam: bool
     graph: Graph
 
 
@@ -63,27 +66,30 @@ class _Recorder(Target):
 
 
 def gpu_uses() -> Iterator[Use]:
-    """Each kernel of a short run of each method, and of each primitive's fullest render."""
+    """Each kernel of a short run of each recipe, and of the fullest render of each kind of splat."""
     recorder = _Recorder(**vars(GPU))
-    jobs = [(_train, method) for method in METHODS] + [(_render, name) for name in PRIMITIVES]
-    for job, name in jobs:
+    jobs = {f"train {method}": partial(_train, method, paper=False) for method in METHODS}
+    jobs |= {f"train {method} --paper": partial(_train, method, paper=True) for method in PUBLISHED_METHODS}
+    jobs |= {f"render {name}": partial(_render, kind()) for name, kind in (KINDS | VARIANTS).items()}
+    for purpose, job in jobs.items():
         with on_cpu_tensors(recorder):
-            primitive = job(name)
-        yield from (Use(f"{job.__name__.strip('_')} {name}", primitive, graph) for graph in recorder.graphs)
+            primitive, plain_adam = job()
+        yield from (Use(purpose, primitive, plain_adam, graph) for graph in recorder.graphs)
         recorder.graphs.clear()
 
 
-def _train(method: str) -> type[Primitive]:
+def _train(method: str, paper: bool) -> tuple[Primitive, bool]:
     with tempfile.TemporaryDirectory() as folder:
         capture = tiny_capture(Path(folder))
         # No rounds of densifying, which would read what the kernels never wrote.
-        settings = {"steps": _STEPS, "budget": 4, "first_reduction": 2, "densifier.stop": 0.0}
+        settings = {"paper": paper, "steps": _STEPS, "budget": 4, "first_reduction": 2, "densifier.stop": 0.0}
+        settings |= {"sh_every": 0.0} if paper else {}  # the bands come in no differently, and take long to trace
         trainer = Trainer(capture, make_recipe(method, capture, _CPU, settings), _CPU)
         for _ in range(_STEPS):
             trainer.advance()
-    return type(trainer.recipe.primitive)
+    return trainer.recipe.primitive, trainer.recipe.plain_adam
 
 
-def _render(name: str) -> type[Primitive]:
-    run_kernels(random_scene(PRIMITIVES[name](), _CPU, sh_degree=MAX_DEGREE))
-    return PRIMITIVES[name]
+def _render(primitive: Primitive) -> tuple[Primitive, bool]:
+    run_kernels(random_scene(primitive, _CPU, sh_degree=MAX_DEGREE))
+    return primitive, False

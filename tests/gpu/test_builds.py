@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pytest
 
 from impasto.lanes.graph import Graph, Value
-from tests.gpu.catalogue import gpu_uses, lane_programs
+from tests.gpu.catalogue import Use, gpu_uses, lane_programs
 from tests.gpu.machine_code import MachineCode
 
 pytest.importorskip("triton", reason="Triton exists only for Linux")
@@ -15,11 +15,18 @@ def length(statements: Sequence[Value]) -> int:
     return sum(1 + length(statement.body) for statement in statements)
 
 
+def family(use: Use) -> tuple[object, ...]:
+    if use.plain_adam and use.graph.name == "update":
+        return use.graph.name, "plain Adam"
+    options = [getattr(use.primitive, name, False) for name in ("dome", "low_pass")]
+    return use.graph.name, use.primitive.name, *options
+
+
 @pytest.fixture(scope="module")
 def longest() -> list[Graph]:
-    """Of the variants of each program, for each primitive."""
+    """Of the variants of each program, for each kind of splat and for plain Adam."""
     uses = sorted(gpu_uses(), key=lambda use: length(use.graph.body))
-    return list({(use.graph.name, use.primitive): use.graph for use in uses}.values())
+    return list({family(use): use.graph for use in uses}.values())
 
 
 @pytest.mark.parametrize("capability", [80, 90], ids="sm_{}".format)

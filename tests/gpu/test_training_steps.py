@@ -41,10 +41,10 @@ def trained(capture, recipe, device, nudge=0.0):
 
 
 @pytest.mark.parametrize("target_name", ["gpu"])
-@pytest.mark.parametrize("method", METHODS)
-def test_two_steps_match_the_cpus(method, device, tmp_path):
+@pytest.mark.parametrize(("method", "paper"), [*((method, False) for method in METHODS), ("2dgs", True)])
+def test_two_steps_match_the_cpus(method, paper, device, tmp_path):
     capture, cpu = tiny_capture(tmp_path), torch.device("cpu")
-    recipe = make_recipe(method, capture, cpu, SETTINGS)
+    recipe = make_recipe(method, capture, cpu, SETTINGS | {"paper": paper})
     with on_cpu_tensors(CPU):
         wanted_losses, wanted = trained(capture, recipe, cpu)
         _, if_nudged = trained(capture, recipe, cpu, nudge=torch.finfo(torch.float32).eps)

@@ -6,21 +6,30 @@ import pytest
 import torch
 from torch import Tensor
 
-from impasto.primitives import FourierSurfel, Gaussian, Primitive
+from impasto.primitives import FourierSurfel, Gaussian, GaussianSurfel, Primitive
 from impasto.rendering import render
 from impasto.training.clock import Clock
 from impasto.training.densify.adaptive import Adaptive
+from impasto.training.densify.hydra import Hydra
 from impasto.training.densify.mcmc import MarkovChain
 from impasto.training.densify.planar import PlanarChain
 from impasto.training.population import Children, Population
-from tests.scenes import random_scene
+from tests.scenes import Dome, random_scene
 
 COUNT = 60
 ROWS = torch.arange(COUNT)
 CLOCK = Clock(step=600, steps=1000, views=20, seed=0)  # fully grown, and between epochs
+CHAIN = {"min_opacity": 0.014, "grown_by": 0.5, "error_power": 1.0, "clone_noise": 0.5}
 
-both_chains = pytest.mark.parametrize(
-    ("primitive", "chain"), [(Gaussian(), MarkovChain()), (FourierSurfel(), PlanarChain())], ids=["mcmc", "planar"]
+every_chain = pytest.mark.parametrize(
+    ("primitive", "chain"),
+    [
+        (Gaussian(), MarkovChain(**CHAIN)),
+        (GaussianSurfel(), PlanarChain(**CHAIN)),
+        (FourierSurfel(), Hydra(**CHAIN, split_share=0.0)),
+        (Dome(), Hydra(**CHAIN)),
+    ],
+    ids=["mcmc", "planar", "hydra without splits", "hydra"],
 )
 
 
@@ -59,7 +68,7 @@ def test_survivors_keep_their_state_and_children_start_afresh():
         assert torch.equal(state[:, 0].long(), (numbers(population) + 1) * ~is_child)
 
 
-@both_chains
+@every_chain
 def test_a_chain_gives_the_places_of_the_faint_to_the_living(primitive, chain):
     population = population_of(primitive, opacity_logits=column(torch.where(ROWS < 10, -8, 1)))
     chain.round(population, primitive, CLOCK, budget=COUNT + 5)
@@ -68,7 +77,7 @@ def test_a_chain_gives_the_places_of_the_faint_to_the_living(primitive, chain):
     assert min(descendants(population)[10:]) == 1
 
 
-@both_chains
+@every_chain
 def test_a_chain_prefers_parents_where_the_images_are_wrong(primitive, chain):
     population = population_of(primitive)
     tally(population, absolute_gradient=ROWS < 10)
@@ -77,7 +86,7 @@ def test_a_chain_prefers_parents_where_the_images_are_wrong(primitive, chain):
     assert not population.tallies["absolute_gradient"].any()
 
 
-@both_chains
+@every_chain
 def test_unscattered_copies_draw_nearly_what_their_parents_drew(primitive, chain):
     scene = random_scene(primitive, torch.device("cpu"), count=COUNT, sizes=(2, 5), opacity_logits=(-2, 0))
     population = Population.of(scene.model().splats)
@@ -89,7 +98,7 @@ def test_unscattered_copies_draw_nearly_what_their_parents_drew(primitive, chain
     assert (after - before).norm() < 0.05 * before.norm()
 
 
-@both_chains
+@every_chain
 def test_a_chain_grows_steadily_and_reaches_its_budget_on_time(primitive, chain):
     population, counts = population_of(primitive), []
     for step in range(100, 700, 100):
@@ -98,9 +107,18 @@ def test_a_chain_grows_steadily_and_reaches_its_budget_on_time(primitive, chain)
     assert counts == pytest.approx([COUNT * (200 / COUNT) ** min(n / 5, 1) for n in range(1, 7)], abs=1)
 
 
+@every_chain
+def test_growth_adds_a_share_in_each_round_up_to_the_budget(primitive, chain):
+    population, counts = population_of(primitive, opacity_logits=column(torch.where(ROWS < 10, -8, 3))), []
+    for _ in range(4):
+        replace(chain, growth=0.25).round(population, primitive, CLOCK, budget=130)
+        counts.append(len(population))
+    assert counts == [75, 93, 116, 130]
+
+
 @pytest.mark.parametrize(
     ("primitive", "densifier"),
-    [(Gaussian(), MarkovChain()), (FourierSurfel(), PlanarChain()), (Gaussian(), Adaptive())],
+    [(Gaussian(), MarkovChain()), (FourierSurfel(), PlanarChain()), (Dome(), Hydra()), (Gaussian(), Adaptive())],
 )
 def test_a_round_never_leaves_nothing(primitive, densifier):
     population = population_of(primitive, opacity_logits=torch.full((COUNT, 1), -20.0))
@@ -109,7 +127,7 @@ def test_a_round_never_leaves_nothing(primitive, densifier):
 
 
 def test_surfels_die_after_a_whole_epoch_of_being_weak_or_seen_once():
-    population, chain = population_of(FourierSurfel()), PlanarChain(every=CLOCK.views)
+    population, chain = population_of(FourierSurfel()), PlanarChain(**CHAIN, every=CLOCK.views, stop=1.0, min_views=2)
     for epoch, deaths in ((30, 0), (31, 20)):  # none was on trial in the first
         tally(population, strong_pixels=ROWS >= 10, views_drawn=torch.where((ROWS >= 10) & (ROWS < 20), 1, 2))
         chain.after_step(population, FourierSurfel(), replace(CLOCK, step=epoch * CLOCK.views), budget=COUNT)
@@ -122,7 +140,7 @@ def test_surfel_parents_are_drawn_by_opacity_and_by_sharpness_in_turn():
     births_to_the_opaque = []
     for step in (600, 700):
         population = population_of(FourierSurfel(), **fields)
-        PlanarChain(every=100).round(population, FourierSurfel(), replace(CLOCK, step=step), budget=COUNT + 10)
+        Hydra(**CHAIN, every=100).round(population, FourierSurfel(), replace(CLOCK, step=step), budget=COUNT + 10)
         births_to_the_opaque.append(sum(descendants(population)[: COUNT // 2]) - COUNT // 2)
     assert births_to_the_opaque[0] >= 8 and births_to_the_opaque[1] <= 2
 
@@ -131,7 +149,7 @@ def test_clone_noise_moves_one_child_within_the_plane():
     quats = torch.tensor([1.0, 1, 0, 0]).expand(COUNT, 4)  # the normal is along y
     population = population_of(FourierSurfel(), quats=quats)
     parents = population.splats["means"][numbers(population).argsort()]
-    PlanarChain().round(population, FourierSurfel(), CLOCK, budget=2 * COUNT)
+    PlanarChain(**CHAIN).round(population, FourierSurfel(), CLOCK, budget=2 * COUNT)
     moves = population.splats["means"] - parents[numbers(population)]
     assert moves.any(dim=1).sum() == COUNT
     assert moves[:, 1].abs().max() < 1e-6

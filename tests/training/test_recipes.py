@@ -13,6 +13,7 @@ from impasto.raster.project import NEAR
 from impasto.training.clock import Clock
 from impasto.training.recipes import METHODS, make_recipe
 from impasto.training.start import frame_of
+from tests.runs import PUBLISHED_METHODS
 
 CPU = torch.device("cpu")
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -33,6 +34,31 @@ def score(capture, method="mcmc", steps=300):
 @every_method
 def test_a_method_learns_views_that_it_never_saw(method, capture):
     assert score(capture, method) > max(score(capture, method, steps=1) + 5, 24)
+
+
+@pytest.mark.parametrize("method", PUBLISHED_METHODS)
+def test_a_published_recipe_learns_too(method, capture):
+    """Slowly, as its rates are for 30 000 steps."""
+    settings = {"sh_degree": 0, "densifier.every": 30} | ({"densifier.reset_every": 0} if "dgs" in method else {})
+    first, last = (
+        impasto.train(capture, method=method, paper=True, steps=steps, budget=2000, device=CPU, settings=settings)
+        for steps in (1, 150)
+    )
+    assert impasto.evaluate(last, capture).psnr > impasto.evaluate(first, capture).psnr + 2
+
+
+@pytest.mark.parametrize(
+    ("key", "on", "off"),
+    [("margin", 0.5, 0), ("level_every", 3, 0), ("densifier.lobes", True, False), ("densifier.clone_noise", 0.3, 0)],
+)
+def test_an_ablation_changes_the_model(key, on, off, capture):
+    # At this rate outlines grow lobes within a few steps.
+    settings = {"steps": 24, "budget": 400, "sh_degree": 1, "rates.terms": 0.15, "densifier.every": 6}
+    settings |= {
+        f"densifier.{name}": value for name, value in {"lobe_pixels": 0, "split_share": 0.5, "growth": 0.2}.items()
+    }
+    with_it, without = (impasto.train(capture, device=CPU, settings=settings | {key: value}) for value in (on, off))
+    assert not torch.equal(with_it.splats["means"], without.splats["means"])
 
 
 @pytest.mark.parametrize("rows", [[], [0, 1, 2, 3], [5] * 2000], ids=["none", "few", "all alike"])
@@ -113,12 +139,12 @@ def test_bad_settings_are_refused_by_name(settings, message, capture):
 def test_shorter_runs_take_longer_strides(method, capture):
     short, long = (make_recipe(method, capture, CPU, {"steps": steps}).rates for steps in (1000, 30_000))
     assert short.means > long.means and short.sh_dc > long.sh_dc
-    assert long == type(long)()
+    assert long == type(long)(means_decay=long.means_decay)
 
 
 @pytest.mark.parametrize("steps", [100, 30_000])
 def test_a_run_of_any_length_passes_through_every_stage(steps, capture):
-    recipe = make_recipe("fourier", capture, CPU, {"steps": steps, "first_reduction": 3})
+    recipe = make_recipe("fourier", capture, CPU, {"steps": steps, "first_reduction": 3, "level_every": 0})
     clocks = [Clock(step, steps, views=20, seed=0) for step in range(steps)]
 
     def stages(of):
@@ -127,11 +153,26 @@ def test_a_run_of_any_length_passes_through_every_stage(steps, capture):
     assert stages(lambda clock: recipe.sh_degree_at(clock.progress)) == [0, 1, 2, 3]
     assert stages(lambda clock: recipe.reduction_at(clock.progress)) == [3, 2, 1]
     assert stages(lambda clock: recipe.primitive_at(clock).frequencies) == [1, 6]
-    assert stages(lambda clock: recipe.rates_at(clock.progress)["phases"] > 0) == [False, True]
+    for name in "terms", "amplitudes", "phases":
+        assert stages(lambda clock, name=name: recipe.rates_at(clock.progress)[name] > 0) == [False, True]
     assert stages(lambda clock: recipe.primitive_at(clock).margin) == [0, recipe.margin]
     assert stages(lambda clock: recipe.losses.geometry_weights(clock)[0] > 0) == [False, True]
     shares = [recipe.share_done(step) for step in range(0, steps + 1, steps // 100)]
     assert (shares[0], shares[-1]) == (0, 1) and (np.diff(shares) > 0).all()
+
+
+def test_some_late_steps_draw_a_lower_level(capture):
+    recipe = make_recipe(
+        "fourier", capture, CPU, {"steps": 400, "unfreeze_at": 0, "level_every": 5, "levels_from": 0.5}
+    )
+    levels = {step: recipe.primitive_at(Clock(step, 400, views=20, seed=0)).frequencies for step in range(400)}
+    assert [step for step, level in levels.items() if level < 6] == list(range(204, 400, 5))
+    assert len(set(levels.values())) > 2
+
+
+def test_no_step_reaches_outside_without_a_margin(capture):
+    recipe = make_recipe("fourier", capture, CPU, {"steps": 100, "margin": 0})
+    assert not any(recipe.primitive_at(Clock(step, 100, views=20, seed=0)).margin for step in range(100))
 
 
 def test_each_epoch_shows_every_view_once_in_a_new_order():

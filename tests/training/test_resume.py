@@ -9,9 +9,11 @@ import pytest
 
 import impasto
 from impasto.training.recipes import METHODS
-from tests.runs import SETTINGS, STEPS, threads, write_capture
+from tests.runs import BUDGET, PUBLISHED_METHODS, SETTINGS, STEPS, threads, write_capture
 
-_OWN_SETTINGS = {"3dgs": {"densifier.threshold": 1e-6, "densifier.reset_every": 20}}
+_ADAPTIVE = {"densifier.threshold": 1e-6, "densifier.min_opacity": 0.005, "densifier.reset_every": 20}
+_OWN_SETTINGS = {"3dgs": _ADAPTIVE, "2dgs": _ADAPTIVE, "fourier": {"densifier.lobe_pixels": 1}}
+_RECIPES = [*METHODS, *(f"{method} --paper" for method in PUBLISHED_METHODS)]
 
 # Checkpoints after every step, and dies with its 18th file written but not yet in place.
 _KILLED_RUN = """
@@ -31,9 +33,11 @@ def capture(tmp_path_factory):
     return impasto.load_capture(write_capture(tmp_path_factory.mktemp("capture")))
 
 
-@pytest.fixture(scope="module", params=METHODS)
+@pytest.fixture(scope="module", params=_RECIPES)
 def choices(request):
-    return {"method": request.param, "device": "cpu", "settings": SETTINGS | _OWN_SETTINGS.get(request.param, {})}
+    method, *flags = request.param.split()
+    settings = SETTINGS | {"start.budget_share": 0.25} | _OWN_SETTINGS.get(method, {})
+    return {"method": method, "paper": bool(flags), "device": "cpu", "settings": settings}
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +46,7 @@ def unbroken(capture, choices, tmp_path_factory):
     with threads(2):
         impasto.train(capture, run=run, on_progress=lambda progress: counts.append(len(progress.model)), **choices)
     assert len(set(counts)) > 2, "the run must densify more than once to prove anything"
+    assert max(counts) <= BUDGET
     return (run / "model.safetensors").read_bytes()
 
 
@@ -77,6 +82,7 @@ def test_ctrl_c_twice_or_in_the_last_step(capture, choices, unbroken, tmp_path, 
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
+@pytest.mark.parametrize("choices", ["fourier", "mcmc", "3dgs"], indirect=True)  # each takes a new process
 def test_kill_9_while_a_checkpoint_is_being_written(capture, choices, unbroken, tmp_path):
     killed = subprocess.run([sys.executable, "-c", _KILLED_RUN, capture.path, tmp_path, json.dumps(choices)])
     assert killed.returncode == -signal.SIGKILL

@@ -78,7 +78,13 @@ def test_overwriting_spares_other_files_and_a_refusal_spares_all(capture, run):
 
 
 @pytest.mark.parametrize(
-    ("change", "named"), [({"seed": 5}, "seed 0"), ({"method": "3dgs"}, "--method mcmc"), ({"steps": 99}, "steps 30")]
+    ("change", "named"),
+    [
+        ({"seed": 5}, "seed 0"),
+        ({"method": "3dgs"}, "--method mcmc"),
+        ({"steps": 99}, "steps 30"),
+        ({"paper": True}, "paper False"),
+    ],
 )
 def test_resuming_refuses_other_choices(capture, run, change, named):
     with pytest.raises(ImpastoError, match=f"started with {named}"):
@@ -107,7 +113,7 @@ def test_a_damaged_checkpoint_is_named_and_its_remedy_works(capture, run):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "newer impasto"),
+        ({"version": 99}, "newer impasto"),
         ({"other": 1}, "damaged"),
         ({"settings": None}, "damaged"),
         ({"capture": 3}, "damaged"),

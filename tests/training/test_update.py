@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
 from torch import Tensor
 
 from impasto.lanes.target import CPU, on_cpu_tensors
-from impasto.primitives import FourierSurfel, Gaussian
+from impasto.primitives import FourierSurfel, Gaussian, GaussianSurfel
 from impasto.raster.canvas import Canvas
 from impasto.raster.drawing import Drawing
 from impasto.raster.spec import Spec
@@ -22,8 +23,9 @@ from impasto.training.population import TALLIES, Population
 from impasto.training.update import update
 from tests import reference
 from tests.raster.agreement import BACKGROUND, assert_norms_close, leaves, nudged, random_pulls, without_borderline
+from tests.raster.test_bounds import bounds_of
 from tests.reference.geometry import rotations
-from tests.scenes import Scene, is_interpreted, on_threads, random_scene
+from tests.scenes import Dome, Scene, for_kinds, is_interpreted, on_threads, random_scene
 
 State = dict[str, dict[str, Tensor]]  # the fields of each of a population's tables
 
@@ -36,15 +38,15 @@ def rates_for(scene: Scene) -> dict[str, float]:
     return {name: 0.1 + 0.02 * index for index, name in enumerate(scene.fields)}
 
 
-def fresh_state(scene: Scene) -> State:
-    zeros = {name: torch.zeros_like(field) for name, field in scene.fields.items() if name != "sh_rest"}
+def fresh_state(scene: Scene, plain_adam: bool = False) -> State:
+    zeros = {name: torch.zeros_like(field) for name, field in scene.fields.items() if plain_adam or name != "sh_rest"}
     tallies = {name: torch.zeros(len(scene), size) for name, size in TALLIES.sizes}
     return {"splats": scene.fields, "first_moments": zeros, "second_moments": zeros, "tallies": tallies}
 
 
-def seasoned_state(scene: Scene) -> State:
+def seasoned_state(scene: Scene, plain_adam: bool = False) -> State:
     """As if each splat had been through its own number of steps."""
-    generator, state = torch.Generator().manual_seed(3), fresh_state(scene)
+    generator, state = torch.Generator().manual_seed(3), fresh_state(scene, plain_adam)
     draws = {
         "first_moments": lambda shape: 0.1 * torch.randn(shape, generator=generator),
         "second_moments": lambda shape: 0.01 + 0.01 * torch.rand(shape, generator=generator),
@@ -61,7 +63,8 @@ def updated(
     population = Population(**{table: Table.of(fields).to(scene.device) for table, fields in state.items()})
     spec = Spec(scene.primitive, population.splats.layout, sh_degree, probes=densifier.probes)
     drawing = Drawing(population.splats, scene.camera, BACKGROUND, spec, Workspace(scene.device))
-    update(population, drawing, Canvas.of(pull.to(scene.device)), rates_for(scene), densifier, noise_key)
+    plain_adam = "sh_rest" in state["first_moments"]
+    update(population, drawing, Canvas.of(pull.to(scene.device)), rates_for(scene), densifier, noise_key, plain_adam)
     return {name: table.to("cpu").fields() for name, table in population.tables().items()}
 
 
@@ -80,7 +83,7 @@ def expected_changes(scene: Scene, before: State, densifier: Densifier, pull: Te
     expected = reference.render(scene.primitive, fields, camera, BACKGROUND, slides)
     penalty = 0.0
     if isinstance(densifier, MarkovChain | PlanarChain):
-        if isinstance(densifier, MarkovChain):
+        if "log_scales" in fields:
             sizes = fields["log_scales"].exp().mean(dim=1)
         else:
             sizes = (fields["log_radii"].exp() * fields["log_aspects"].cosh()).flatten()
@@ -103,6 +106,8 @@ def expected_changes(scene: Scene, before: State, densifier: Densifier, pull: Te
     tallies = dict.fromkeys(TALLIES.columns, torch.zeros(len(scene)))
     tallies |= dict.fromkeys(["updates", "views"], torch.ones(len(scene)))
     tallies["gradient"] = shares.sum((1, 2)).norm(dim=1)
+    widths = bounds_of(scene)["ellipse"][:, 2:4].amax(dim=1)
+    tallies["widest"] = (widths - before["tallies"]["widest"][:, 0]).clamp(min=0)
     if densifier.probes.absolute_gradient:
         tallies["absolute_gradient"] = shares.abs().sum((1, 2)).norm(dim=1)
     if densifier.probes.strong_weight is not None:
@@ -117,8 +122,10 @@ def expected_changes(scene: Scene, before: State, densifier: Densifier, pull: Te
         (Gaussian(), Adaptive(absolute_gradient=True)),
         (Gaussian(), MarkovChain(noise=0.0, **PENALTIES)),
         (FourierSurfel(margin=0.5), PlanarChain(**PENALTIES)),
+        (Dome(), PlanarChain(**PENALTIES)),
+        (GaussianSurfel(), PlanarChain(**PENALTIES)),
     ],
-    ids=["adaptive", "mcmc", "planar"],
+    ids=["adaptive", "mcmc", "cone", "dome", "gaussian surfel"],
 )
 def test_splats_in_view_take_a_step_of_adam_and_the_rest_are_untouched(primitive, densifier, device):
     seen = random_scene(primitive, device, places=(0.1, 0.9))
@@ -149,6 +156,38 @@ def test_a_first_step_is_as_long_as_the_rate_and_spares_bands_not_yet_in_use(dev
     band_lengths = rates["sh_rest"] * after["first_moments"]["sh_dc"].sign().abs()
     torch.testing.assert_close(moves[:, :3].square().mean(dim=1).sqrt(), band_lengths, rtol=5e-4, atol=0)
     assert not moves[:, 3:].any()
+
+
+@for_kinds({"gaussian": Gaussian, "fourier": partial(FourierSurfel, margin=0.5)}, interpreted=["gaussian"])
+def test_plain_adam_is_torchs_even_for_splats_out_of_view(kind, device):
+    primitive = kind()
+    seen = random_scene(primitive, device, places=(0.1, 0.9))
+    # So many that whole tasks see nothing.
+    scene = seen.joined(random_scene(primitive, device, count=200, depths=(-3, -1)))
+    pull = without_borderline(random_pulls(seen, ["rgb"]), reference.render(primitive, seen.fields, seen.camera))["rgb"]
+    before = seasoned_state(scene, plain_adam=True)
+    before["tallies"]["updates"].fill_(4)
+    densifier = PlanarChain(opacity_penalty=30.0, size_penalty=0.0, angle_penalty=0.0)
+    after = updated(scene, before, densifier, pull)
+
+    fields, rates = leaves(scene.fields, torch.float64), rates_for(scene)
+    image = reference.render(primitive, fields, scene.camera, BACKGROUND).outputs["rgb"]
+    ((image * pull).sum() + 30.0 * fields["opacity_logits"].sigmoid().mean()).backward()
+    adam = torch.optim.Adam([{"params": field, "lr": rates[name]} for name, field in fields.items()], eps=1e-15)
+    moments = {"first_moments": "exp_avg", "second_moments": "exp_avg_sq"}
+    for name, field in fields.items():
+        adam.state[field] = {key: before[table][name].double() for table, key in moments.items()}
+        adam.state[field]["step"] = torch.tensor(4.0)
+    adam.step()
+    wanted = {table: {name: adam.state[field][key] for name, field in fields.items()} for table, key in moments.items()}
+    wanted["splats"] = {name: field.detach() for name, field in fields.items()}
+
+    for rows in slice(len(seen)), slice(len(seen), None):
+        for table, change in rows_of(changes(wanted, before), rows).items():
+            assert_norms_close(rows_of(changes(after, before), rows)[table], change)
+    tallies = changes(after, before)["tallies"]
+    assert tallies.pop("updates").eq(1).all()
+    assert not any(tally[len(seen) :].any() for tally in tallies.values())
 
 
 def faint_scene(device: torch.device, count: int) -> Scene:
