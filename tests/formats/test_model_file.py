@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,14 +9,16 @@ from safetensors.torch import load_file, save_file
 
 from impasto import ImpastoError, load_capture, load_model
 from impasto.model import Protocol
-from impasto.primitives import FourierSurfel, Gaussian
+from impasto.primitives import FourierSurfel, Gaussian, GaussianSurfel
 from impasto.training.checkpoint import read_checkpoint
 from impasto.training.recipes import make_recipe
 from impasto.training.trainer import Trainer
 from tests.formats.models import FRAME, description, model_and_camera
 from tests.runs import SETTINGS, write_capture
+from tests.scenes import Dome, random_camera
 
 VERSION_1 = Path(__file__).with_name("version_1")
+VERSION_2 = Path(__file__).with_name("version_2")
 
 
 @pytest.fixture
@@ -24,7 +27,15 @@ def path(tmp_path):
     return tmp_path / "model.safetensors"
 
 
-@pytest.mark.parametrize("primitive", [Gaussian(antialias=True), FourierSurfel()], ids=["gaussian", "fourier"])
+def numbers(camera):
+    return vars(camera) | {"cam_from_world": camera.cam_from_world.tolist()}
+
+
+@pytest.mark.parametrize(
+    "primitive",
+    [Gaussian(antialias=True), GaussianSurfel(low_pass=True), FourierSurfel(keep_area=False), Dome()],
+    ids=["gaussian", "surfel", "cone", "dome"],
+)
 @pytest.mark.parametrize(("count", "sh_degree"), [(0, 1), (1, 0), (45, 3)])
 def test_round_trip_is_exact(primitive, count, sh_degree, tmp_path):
     model, _ = model_and_camera(primitive, count=count, sh_degree=sh_degree)
@@ -34,6 +45,20 @@ def test_round_trip_is_exact(primitive, count, sh_degree, tmp_path):
     torch.testing.assert_close(loaded.splats.fields(), model.splats.fields(), rtol=0, atol=0)
     loaded.save(second := tmp_path / "again.safetensors")
     assert first.read_bytes() == second.read_bytes()
+
+
+def test_a_trained_model_keeps_its_training_cameras(tmp_path):
+    capture = load_capture(write_capture(tmp_path / "capture"), test_every=4)
+    Trainer(capture, make_recipe("mcmc", capture, torch.device("cpu"), SETTINGS), torch.device("cpu")).model.save(
+        path := tmp_path / "model.safetensors"
+    )
+    assert list(map(numbers, load_model(path).cameras)) == [numbers(view.camera) for view in capture.train]
+
+
+def test_cameras_come_back_exactly(path):
+    cameras = random_camera(31, 17, seed=1), random_camera(4000, 3000, seed=2)
+    replace(load_model(path), cameras=cameras).save(path)
+    assert list(map(numbers, load_model(path).cameras)) == list(map(numbers, cameras))
 
 
 @pytest.mark.parametrize(
@@ -50,7 +75,7 @@ def test_damage_is_noticed(path, damage):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2.*Upgrade"),
+        ({"version": 99}, "version 99.*Upgrade"),
         ({"kind": "checkpoint"}, "not an impasto model"),
         ({"primitive": {"name": "teapot", "options": {}}}, "'teapot', which may need a newer impasto"),
         ({"primitive": {"name": "fourier", "options": {}}}, "damaged"),
@@ -91,6 +116,22 @@ def test_models_of_version_1_still_open(name):
     assert (model.primitive.name, len(model), model.sh_degree) == (name, 4, 1)
     assert description(model)[1:] == (FRAME, (0.25, 0.5, 1.0), Protocol(2.0, 8, "images_2"))
     torch.testing.assert_close(model.splats.fields(), load_file(path), rtol=0, atol=0)
+    assert model.cameras == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("gaussian", {}), ("surfel", {"low_pass": True}), ("fourier", {"cartesian": True, "dome": True})],
+)
+def test_models_of_version_2_still_open(name, options):
+    path = VERSION_2 / f"{name}.safetensors"
+    model, fields = load_model(path), load_file(path)
+    assert (model.primitive.name, len(model), model.sh_degree) == (name, 4, 1)
+    assert vars(model.primitive).items() >= options.items()
+    assert description(model)[1:] == (FRAME, (0.25, 0.5, 1.0), Protocol(2.0, 8, "images_2"))
+    (camera,), (row,) = model.cameras, fields.pop("cameras").tolist()
+    assert [camera.width, camera.height, camera.fx, camera.fy, camera.cx, camera.cy, *camera.cam_from_world.flat] == row
+    torch.testing.assert_close(model.splats.fields(), fields, rtol=0, atol=0)
 
 
 def test_a_checkpoint_of_version_1_still_trains(tmp_path):
