@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
 import torch
@@ -21,7 +21,7 @@ from impasto.training.settings import override
 
 _DEFAULTS = {"cpu": {"steps": 7000, "budget": 200_000}, "cuda": {"steps": 30_000, "budget": 1_500_000}}
 _STEPS_TO_RECOVER = 500  # from a reset of the opacities
-_FLAT_LOSSES, _FLAT_MEANS_DECAY = Losses(normal=1e-4), 0.05  # of all methods with surfels
+_SURFEL_LOSSES = Losses(normal=1e-4)
 _LEAST_REDUCED_SIDE = 300  # pixels; below this a step's cost is that of its splats, so smaller images only lose detail
 
 # A short run has as far to go in fewer steps. These are its rates; the classes' own are those of a long run.
@@ -64,12 +64,18 @@ class _RelocatedSurfels(Recipe):
     method: ClassVar[str] = "2dgs-mcmc"
 
 
-def _rates(kind: type[SomeRates], steps: int, **others: float) -> SomeRates:
+def _rates(kind: type[SomeRates], steps: int) -> SomeRates:
     """Log-linear in the length of the run, and rounded so that a run's record is readable."""
     shortness = math.log(_LONG_STEPS / min(max(steps, _SHORT_STEPS), _LONG_STEPS), _LONG_STEPS / _SHORT_STEPS)
     long = asdict(kind())
     rates = {name: long[name] * (_SHORT_RATES[name] / long[name]) ** shortness for name in long.keys() & _SHORT_RATES}
-    return kind(**{name: float(f"{rate:.2g}") for name, rate in rates.items()} | others)
+    return kind(**{name: float(f"{rate:.2g}") for name, rate in rates.items()})
+
+
+def _surfel_rates(kind: type[SomeRates], steps: int) -> SomeRates:
+    """Faint surfels are pruned hard, so opacities must settle between rounds."""
+    rates = _rates(kind, steps)
+    return replace(rates, opacity_logits=2 * rates.opacity_logits, means_decay=0.05)
 
 
 def _steps_between_rounds(steps: int) -> int:
@@ -78,9 +84,9 @@ def _steps_between_rounds(steps: int) -> int:
 
 def _fourier(steps: int, **common: Any) -> Recipe:
     densifier = Hydra(every=_steps_between_rounds(steps))
-    rates = _rates(FourierRates, steps, means_decay=_FLAT_MEANS_DECAY)
+    rates = _surfel_rates(FourierRates, steps)
     return FourierRecipe(
-        FourierSurfel(cartesian=True, dome=True), densifier, rates, _FLAT_LOSSES, Start(), steps, **common
+        FourierSurfel(cartesian=True, dome=True), densifier, rates, _SURFEL_LOSSES, Start(), steps, **common
     )
 
 
@@ -99,19 +105,21 @@ def _3dgs(steps: int, **common: Any) -> Recipe:
 def _2dgs(steps: int, **common: Any) -> Recipe:
     densifier = Adaptive(
         every=_steps_between_rounds(steps),
-        stop=0.7,
+        stop=0.8,
+        threshold=2e-4,
+        split_size=0.003,
         absolute_gradient=True,
         min_opacity=0.2,
         reset_every=0,
     )
-    rates = _rates(GaussianRates, steps, means_decay=_FLAT_MEANS_DECAY)
-    return _Surfels(GaussianSurfel(), densifier, rates, _FLAT_LOSSES, Start(), steps, full_size_from=0.3, **common)
+    rates = _surfel_rates(GaussianRates, steps)
+    return _Surfels(GaussianSurfel(), densifier, rates, _SURFEL_LOSSES, Start(), steps, full_size_from=0.3, **common)
 
 
 def _2dgs_mcmc(steps: int, **common: Any) -> Recipe:
     densifier = PlanarChain(every=_steps_between_rounds(steps), split_offset=0.8)
-    rates = _rates(GaussianRates, steps, means_decay=_FLAT_MEANS_DECAY)
-    return _RelocatedSurfels(GaussianSurfel(), densifier, rates, _FLAT_LOSSES, Start(), steps, **common)
+    rates = _surfel_rates(GaussianRates, steps)
+    return _RelocatedSurfels(GaussianSurfel(), densifier, rates, _SURFEL_LOSSES, Start(), steps, **common)
 
 
 METHODS: dict[str, Callable[..., Recipe]] = {
