@@ -3,6 +3,7 @@
 The last two use the stream's coder, tiers and final steps, so only the order of the bytes differs.
 """
 
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +18,7 @@ from benchmarks.fourier.runs import Runs, Trained, print_heading, print_row, wit
 from impasto.primitives.fourier import FREQUENCIES
 from impasto.stream.judge import Judge
 from impasto.stream.ladder import ladder
-from impasto.stream.packing import Packer
+from impasto.stream.packer import Packer
 from impasto.stream.plan import Block
 from impasto.stream.source import Source
 
@@ -72,7 +73,7 @@ def _measured(run: Trained) -> _Curves:
 
     judge = Judge(model, model.cameras)
     packer = Packer(judge, Source.of(judge))
-    offers, terms = packer.whole_plan(), packer.source.columns.layout.columns["terms"]
+    offers, terms = packer.whole_plan.chosen(math.inf), packer.source.columns.layout.columns["terms"]
 
     def point(is_sent: Callable[[Block], bool]) -> tuple[float, float]:
         sent = [offer for offer in offers if is_sent(offer.block)]

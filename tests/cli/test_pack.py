@@ -43,9 +43,9 @@ def test_the_ladder_gives_what_eval_scores_for_each_prefix(facts):
 
 
 def test_a_prefix_is_a_model_for_every_command(impasto, facts):
-    assert "PSNR against" in impasto("pack mcmc -o a.imp --max-bytes 2.5k --ladder").out
+    assert "PSNR against" in impasto("pack mcmc -o a.imp --max-bytes 4.5k --ladder").out
     data = Path("a.imp").read_bytes()
-    assert len(data) <= 2500
+    assert len(data) <= 4500
     Path("start.imp").write_bytes(data[:-1])
     assert "start.imp is the start of a stream" in impasto("render start.imp --cameras capture -o frames").err
     assert list(Path("frames").rglob("*.png"))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import impasto
+from impasto.errors import ImpastoError
 
 if TYPE_CHECKING:
     import torch
@@ -43,3 +44,9 @@ def capture_of(model: "impasto.Model", path: Path, arguments: Namespace) -> "imp
     """Loaded as it was for training, unless the options say otherwise."""
     protocol = asdict(model.protocol) if model.protocol else _BENCHMARK_SPLIT
     return impasto.load_capture(path, **protocol | given_protocol(arguments))
+
+
+def check_not_the_model(arguments: Namespace) -> None:
+    """Writing a model may lose some of it, so it never replaces its own source."""
+    if arguments.output.exists() and arguments.model.exists() and arguments.output.samefile(arguments.model):
+        raise ImpastoError(f"{arguments.output} is the model itself, which would be replaced. Choose another name.")

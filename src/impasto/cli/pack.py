@@ -9,7 +9,7 @@ from torch import Tensor
 
 from impasto.camera import Camera
 from impasto.capture import Capture
-from impasto.cli.loading import capture_of, given_protocol, named_model
+from impasto.cli.loading import capture_of, check_not_the_model, given_protocol, named_model
 from impasto.cli.messages import Outcome, say
 from impasto.errors import ImpastoError
 from impasto.metrics import to_bytes
@@ -24,8 +24,7 @@ _MOST_OWN_PICTURES = 16
 
 
 def run(arguments: Namespace) -> Outcome:
-    if arguments.output.exists() and arguments.model.exists() and arguments.output.samefile(arguments.model):
-        raise ImpastoError(f"{arguments.output} is the model itself, which packing would replace. Choose another name.")
+    check_not_the_model(arguments)
     model = named_model(arguments)
     capture = _capture(model, arguments)
     cameras = [view.camera for view in capture.train or capture.views] if capture else model.cameras

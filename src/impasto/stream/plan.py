@@ -13,7 +13,6 @@ from impasto.stream.pieces import LAST_RUNG, RUNGS_PER_THIRD, Piece, rungs_near
 from impasto.stream.reader import PIECE_OVERHEAD
 
 _PASSES = 3  # each with a third of the steps of the one before
-_PAYING_SLOPE = 8 * math.log(2)  # in noises a byte: half of what finer steps would pay, which is 2 ln 2 a bit
 _MOST_STEPS = 2**28  # from zero to any value, so that differences fit 32 bits
 
 
@@ -61,18 +60,17 @@ class Plan:
         """Of the piece that no stream can do without."""
         return self._passes[0][0].size
 
-    def size(self, every_splat: bool) -> int:
-        """Of all pieces, or of those that pay about as well as finer steps would."""
-        least_slope = -math.inf if every_splat else _PAYING_SLOPE * self.noise
-        return sum(offer.size for offer in self.chosen(math.inf, least_slope))
+    @property
+    def size(self) -> int:
+        return sum(offer.size for passes in self._passes for offer in passes)
 
-    def chosen(self, room: float, least_slope: float = -math.inf) -> list[Offer]:
+    def chosen(self, room: float) -> list[Offer]:
         """In order, within `room` bytes. The first is there even if it does not fit."""
         chosen, ready = list[Offer](), [(-math.inf, 0, 0)]
         while ready:
             _, index, number = heapq.heappop(ready)
             offer = self._passes[index][number]
-            if chosen and (offer.size > room or offer.slope < least_slope):
+            if chosen and offer.size > room:
                 continue
             chosen.append(offer)
             room -= offer.size

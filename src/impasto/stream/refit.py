@@ -1,5 +1,6 @@
 """Values that make the best of a coarse stream: splats grow over the holes, and rounding errors come to cancel."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,18 +9,20 @@ from torch import Tensor
 
 from impasto.stream.judge import Judge
 from impasto.stream.pieces import steps_at
-from impasto.stream.plan import Offer
+from impasto.stream.plan import Offer, Plan
 from impasto.stream.source import Source
 
 _STEPS = 240
-_RATE = 0.035  # in the whole stream's finest steps
+_RATE = 0.017  # in the plan's finest steps...
+_BOLDNESS = 0.7  # ...times this power of the plan's size over the prefix's, as a short one has further to go
 
 
-def refitted(source: Source, offers: Sequence[Offer], counts: Sequence[int], judge: Judge) -> Tensor:
-    """[columns, N] values that, rounded as the first `counts` offers round them, best draw the model's pictures."""
-    levels = [_steps(source, offers[:count]) for count in counts]
+def refitted(source: Source, plan: Plan, prefixes: Sequence[Sequence[Offer]], judge: Judge) -> Tensor:
+    """[columns, N] values that, rounded as each of the prefixes rounds them, best draw the model's pictures."""
+    levels = [_steps(source, prefix) for prefix in prefixes]
     rows = max(level.shape[1] for level in levels)
-    units = _steps(source, offers)[:, :rows]
+    units = _steps(source, plan.chosen(math.inf))[:, :rows]
+    rate = _RATE * (plan.size / max(sum(offer.size for offer in prefix) for prefix in prefixes)) ** _BOLDNESS
     moves = torch.zeros_like(units, requires_grad=True)
     optimiser = torch.optim.Adam([moves], betas=(0.9, 0.99), eps=1e-15, fused=True)
     for number, camera in enumerate(judge.fresh_cameras(_STEPS)):
@@ -31,7 +34,7 @@ def refitted(source: Source, offers: Sequence[Offer], counts: Sequence[int], jud
         assert rounded.grad is not None
         # Straight through the rounding. Adam does not mind that the gradient is not scaled by the units.
         moves.grad = torch.nn.functional.pad(rounded.grad.mul_(steps > 0), (0, rows - steps.shape[1]))
-        optimiser.param_groups[0]["lr"] = _RATE * min(1, 2 * (1 - number / _STEPS))
+        optimiser.param_groups[0]["lr"] = rate * min(1, 2 * (1 - number / _STEPS))
         optimiser.step()
     return source.values.slice_scatter(source.values[:, :rows] + moves.detach().nan_to_num(0.0) * units, 1, 0, rows)
 
