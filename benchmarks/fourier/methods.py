@@ -1,10 +1,12 @@
 """Fourier surfels beside Gaussian ones, and at each level of detail."""
 
 import time
+from dataclasses import replace
 from statistics import fmean
 
 import impasto
 from benchmarks.fourier.runs import Runs, Trained, print_heading, print_row, with_mean
+from impasto.primitives.series import fields_of, minimum_phase, terms_of
 
 _LEVELS = 6, "auto", 5, 4, 3, 2, 1
 _REPEATS = 5
@@ -23,6 +25,16 @@ def report(runs: Runs) -> None:
     for level in _LEVELS:
         losses = (score - run.score(frequencies=level) for score, run in zip(whole, trained, strict=True))
         print_row(str(level), *with_mean(losses), 1000 * fmean(_frame_seconds(run, level) for run in trained))
+
+    plain = [replace(run.model, primitive=replace(run.model.primitive, keep_area=False)) for run in trained]
+    for name, models in ("without keeping the area", plain), ("in minimum phase", [_minimum_phase(r) for r in trained]):
+        for level in 3, 1:
+            arms = zip(whole, trained, models, strict=True)
+            print_row(f"{level}, {name}", *with_mean(a - run.score(m, frequencies=level) for a, run, m in arms), "")
+
+
+def _minimum_phase(run: Trained) -> impasto.Model:
+    return run.model.with_fields(**fields_of(minimum_phase(terms_of(run.model.splats.fields())), cartesian=True))
 
 
 def _frame_seconds(run: Trained, level: int | str) -> float:

@@ -1,6 +1,7 @@
 """What a model is worth at each size: as a stream, by truncation alone, and by pruning alone.
 
-The last two use the stream's coder, tiers and final steps, so only the order of the bytes differs.
+The last two use the stream's coder, tiers and final steps, with no refitting. So does "order alone", which tells
+what the stream gains by its order from what it gains by refitting.
 """
 
 import math
@@ -19,7 +20,7 @@ from impasto.primitives.fourier import FREQUENCIES
 from impasto.stream.judge import Judge
 from impasto.stream.ladder import ladder
 from impasto.stream.packer import Packer
-from impasto.stream.plan import Block
+from impasto.stream.plan import Offer
 from impasto.stream.source import Source
 
 _FITTED_SIZES = 4, 8, 16  # bytes a splat, for --max-bytes
@@ -32,6 +33,7 @@ class _Curves(NamedTuple):
     seconds: float  # to pack
     stream: Curve
     fitted: Curve
+    order: Curve
     pruning: Curve
     truncation: Curve
 
@@ -69,23 +71,23 @@ def _measured(run: Trained) -> _Curves:
     impasto.pack(model, path)
     seconds = time.perf_counter() - started
     photos = [(view.camera, torch.from_numpy(view.rgb(model.background))) for view in run.capture.test]
-    stream = [(rung.bytes / len(model), rung.psnr) for rung in ladder(path, photos)]
+    stream = [(prefix.bytes / len(model), prefix.psnr) for prefix in ladder(path, photos)]
 
     judge = Judge(model, model.cameras)
     packer = Packer(judge, Source.of(judge))
     offers, terms = packer.whole_plan.chosen(math.inf), packer.source.columns.layout.columns["terms"]
 
-    def point(is_sent: Callable[[Block], bool]) -> tuple[float, float]:
-        sent = [offer for offer in offers if is_sent(offer.block)]
+    def point(sent: list[Offer]) -> tuple[float, float]:
         return sum(offer.size for offer in sent) / len(model), run.score(packer.decoded([o.payload for o in sent]))
 
     fitted = []
     for size in _FITTED_SIZES:
         (limited := path.with_suffix(f".{size}.imp")).write_bytes(packer.within(size * len(model)).data)
         fitted.append((limited.stat().st_size / len(model), run.score(impasto.load_model(limited))))
-    pruning = [point(lambda block, last=last: block.tier <= last) for last in range(len(packer.source.tiers))]
-    truncation = [point(lambda block, k=k: block.first_column not in terms[2 * k :]) for k in range(FREQUENCIES)]
-    return _Curves(run.score(), seconds, stream, fitted, pruning, truncation)
+    order = [point(offers[:count]) for count in range(len(offers), 0, -len(offers) // 16)]
+    pruning = [point([o for o in offers if o.block.tier <= last]) for last in range(len(packer.source.tiers))]
+    truncation = [point([o for o in offers if o.block.first_column not in terms[2 * k :]]) for k in range(FREQUENCIES)]
+    return _Curves(run.score(), seconds, stream, fitted, order, pruning, truncation)
 
 
 def _plot(curves: dict[str, _Curves], path: Path) -> None:
@@ -95,6 +97,7 @@ def _plot(curves: dict[str, _Curves], path: Path) -> None:
     for axes, (name, c) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
         axes.axhline(c.whole, color="grey", linestyle=":", label="the model")
         axes.plot(*zip(*c.stream, strict=True), drawstyle="steps-post", label="prefixes of the stream")
+        axes.plot(*zip(*c.order, strict=True), "C0--", linewidth=1, label="its order alone")
         axes.plot(*zip(*c.pruning, strict=True), ".-", label="pruning alone")
         axes.plot(*zip(*c.truncation, strict=True), ".-", label="truncation alone")
         axes.plot(*zip(*c.fitted, strict=True), "k*", label="--max-bytes")

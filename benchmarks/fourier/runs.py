@@ -37,7 +37,7 @@ class Runs:
             path = self._folder / f"{name}-{method}-{label}.safetensors"
             timing = path.with_suffix(".seconds")
             if not timing.exists():
-                if capture is self.captures[0]:
+                if capture is self.captures[0] and not settings:  # ablations are not timed
                     impasto.train(capture, method=method, settings=settings, **_WARM_UP)
                 started = time.perf_counter()
                 model = impasto.train(capture, method=method, settings=settings, **self._size)

@@ -110,7 +110,9 @@ def _pack(parser: ArgumentParser) -> None:
 
 def _export(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=_path, metavar="MODEL", help=_MODEL)
-    parser.add_argument("-o", "--output", type=_path, required=True, metavar="FILE", help="a .ply or a .safetensors")
+    parser.add_argument(
+        "-o", "--output", type=_path, required=True, metavar="FILE", help="a .ply, .safetensors or .imp"
+    )
 
 
 def _training(parser: ArgumentParser) -> None:

@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> Outcome:
     model = named_model(arguments)
     capture = _capture(model, arguments)
     cameras = [view.camera for view in capture.train or capture.views] if capture else model.cameras
-    say(f"Packing {len(model):,} splats")
+    say(f"Packing {len(model):,} splats, which takes about as long as 1,000 steps of training")
     packed = pack(model, arguments.output, cameras=cameras, max_bytes=arguments.max_bytes)
 
     facts: dict[str, object] = {"file": str(arguments.output), **asdict(packed)}
@@ -38,11 +38,12 @@ def run(arguments: Namespace) -> Outcome:
         f"Fidelity  {packed.fidelity:.1f} dB against the model's own pictures",
     ]
     if arguments.ladder:
+        say("Scoring each prefix")
         against, pictures = _pictures(model, capture)
-        rungs = ladder(arguments.output, pictures)
-        facts |= {"ladder": [asdict(rung) for rung in rungs], "ladder_against": against}
+        prefixes = ladder(arguments.output, pictures)
+        facts |= {"ladder": [asdict(prefix) for prefix in prefixes], "ladder_against": against}
         lines.append(f"{'Bytes':>13} {'Splats':>11}  PSNR against {against}")
-        lines += [f"{rung.bytes:>13,} {rung.primitives:>11,}  {rung.psnr:.2f} dB" for rung in rungs]
+        lines += [f"{prefix.bytes:>13,} {prefix.primitives:>11,}  {prefix.psnr:.2f} dB" for prefix in prefixes]
     return Outcome("\n".join(lines), facts)
 
 

@@ -14,17 +14,17 @@ from impasto.stream.reader import received
 
 
 @dataclass(frozen=True)
-class Rung:
+class Prefix:
     bytes: int
     primitives: int
     psnr: float
 
 
-def ladder(path: Path, pictures: Sequence[tuple[Camera, Tensor]]) -> list[Rung]:
+def ladder(path: Path, pictures: Sequence[tuple[Camera, Tensor]]) -> list[Prefix]:
     """The score at the end of each chunk, against pictures that are bytes [H, W, 3] on the device to draw on."""
-    rungs = []
+    prefixes = []
     for receiver, end in received(path.read_bytes(), path):
         model = receiver.model().to(pictures[0][1].device)
         scores = (psnr(to_bytes(render(model, camera).rgb), picture) for camera, picture in pictures)
-        rungs.append(Rung(end, len(model), fmean(scores)))
-    return rungs
+        prefixes.append(Prefix(end, len(model), fmean(scores)))
+    return prefixes

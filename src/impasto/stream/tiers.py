@@ -13,7 +13,7 @@ from impasto.morton import morton_order
 from impasto.stream.judge import Judge
 from impasto.stream.pieces import MAX_ROWS
 
-_KEPT_SHARES = 0.85, 0.7, 0.55, 0.4, 0.28, 0.18, 0.1, 0.04, 0.01  # of all splats, after each round of pruning
+_KEPT_SHARES = 0.85, 0.7, 0.55, 0.4, 0.28, 0.18, 0.1, 0.04, 0.01, 0.0025, 0.0005  # of all splats, round by round
 _FEWEST_ROWS = 200  # below this, a tier's pieces are mostly heads and code tables
 _NEIGHBOURS = 6
 _USUAL_ROWS, _USUAL_TIERS = 4096, 32

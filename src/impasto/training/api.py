@@ -69,7 +69,11 @@ def train(
     folder = None if run is None else Run(Path(run).expanduser())
     if resume and folder and (recorded := folder.read_record()):
         method, device, chosen = method or recorded.method, device or recorded.device, recorded.settings | chosen
-        check_same_choices({"--method": recorded.method}, {"--method": method})  # first, as settings depend on it
+        # First, as settings depend on them.
+        was_paper = recorded.settings.get("paper", False)
+        check_same_choices(
+            {"--method": recorded.method, "paper": was_paper}, {"--method": method, "paper": paper or was_paper}
+        )
 
     device = choose_device(device)
     recipe = make_recipe(method or _DEFAULT_METHOD, capture, device, chosen)

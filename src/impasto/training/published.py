@@ -96,6 +96,7 @@ _METHODS = {
         "densifier.lobe_pixels": 24,
     },
 }
+_LEAST_ROUNDS = 5  # between resets
 _ADAPTIVE_PERIODS = {"densifier.every": 100, "densifier.reset_every": 3000}
 _PERIODS = {"3dgs": _ADAPTIVE_PERIODS, "2dgs": _ADAPTIVE_PERIODS, "mcmc": {"densifier.every": 100}}
 _PERIODS |= {"fourier": {"densifier.every": 500}}
@@ -106,4 +107,8 @@ def published_settings(method: str, steps: int) -> dict[str, object]:
     if method not in _METHODS:
         raise ImpastoError(f"{method} is in no paper. Leave out --paper, or choose one of: {', '.join(_METHODS)}.")
     periods = {key: max(round(period * steps / PUBLISHED_STEPS), 1) for key, period in _PERIODS[method].items()}
+    if "densifier.reset_every" in periods:
+        # Opacities need their published time to recover before the next pruning, however short the run.
+        every = periods["densifier.every"] = _ADAPTIVE_PERIODS["densifier.every"]
+        periods["densifier.reset_every"] = every * max(round(periods["densifier.reset_every"] / every), _LEAST_ROUNDS)
     return {**_ALL, **_METHODS[method], **periods}

@@ -18,10 +18,13 @@ from impasto.training.published import PUBLISHED_STEPS, published_settings
 from impasto.training.rates import FourierRates, GaussianRates, Rates
 from impasto.training.recipe import MAX_REDUCTION, FourierRecipe, Losses, Recipe, Start
 from impasto.training.settings import override
+from impasto.training.start import ENOUGH_POINTS
 
 _DEFAULTS = {"cpu": {"steps": 7000, "budget": 200_000}, "cuda": {"steps": 30_000, "budget": 1_500_000}}
 _STEPS_TO_RECOVER = 500  # from a reset of the opacities
 _SURFEL_LOSSES = Losses(normal=1e-4)
+# Random points leave faint surfels in mid-air, which spoil new views. With real points, hard pruning only loses detail.
+_AFTER_RANDOM_START = {"densifier.min_opacity": 0.1, "densifier.min_weight": 0.15, "densifier.angle_penalty": 0.2}
 _LEAST_REDUCED_SIDE = 300  # pixels; below this a step's cost is that of its splats, so smaller images only lose detail
 
 # A short run has as far to go in fewer steps. These are its rates; the classes' own are those of a long run.
@@ -73,7 +76,7 @@ def _rates(kind: type[SomeRates], steps: int) -> SomeRates:
 
 
 def _surfel_rates(kind: type[SomeRates], steps: int) -> SomeRates:
-    """Faint surfels are pruned hard, so opacities must settle between rounds."""
+    """Faint surfels are pruned, so opacities must settle between rounds."""
     rates = _rates(kind, steps)
     return replace(rates, opacity_logits=2 * rates.opacity_logits, means_decay=0.05)
 
@@ -144,4 +147,6 @@ def make_recipe(method: str, capture: Capture, device: torch.device, settings: M
     asked = override(METHODS[method](**common), settings)  # other defaults follow from its length
     steps = PUBLISHED_STEPS if asked.paper and "steps" not in settings else asked.steps
     defaults = METHODS[method](**common | {"steps": steps})
+    if isinstance(defaults.densifier, PlanarChain) and len(capture.points) < ENOUGH_POINTS:
+        defaults = override(defaults, _AFTER_RANDOM_START)
     return override(defaults, {**(published_settings(method, steps) if asked.paper else {}), **settings})

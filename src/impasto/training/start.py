@@ -19,7 +19,7 @@ from impasto.training.recipe import Recipe
 
 Points = NDArray[np.float64]
 
-_ENOUGH_POINTS = 1000
+ENOUGH_POINTS = 1000
 # On a long walk the cameras' spread says little of the detail, and the near plane would grow to hide what they pass.
 _MOST_NEARBY_DISTANCES = 8  # in a unit
 
@@ -63,7 +63,7 @@ def first_splats(capture: Capture, frame: Frame, recipe: Recipe) -> Table:
     kept = np.sort(rng.permutation(distinct)[:most])
     points, colours = points[kept], capture.point_colours[kept]
     missing = min(recipe.start.random_points, most) - len(points)
-    if len(points) < _ENOUGH_POINTS and missing > 0:
+    if len(points) < ENOUGH_POINTS and missing > 0:
         more_points, more_colours = random_points(capture, frame, missing, rng)
         points, colours = np.concatenate([points, more_points]), np.concatenate([colours, more_colours])
 

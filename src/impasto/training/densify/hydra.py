@@ -22,9 +22,6 @@ _DIRECTIONS = 32  # in which the longest radius is sought
 class Hydra(PlanarChain):
     """A large candidate with lobes is not split, but becomes one surfel for each lobe."""
 
-    min_opacity: float = 0.03
-    angle_penalty: float = 0.08
-    min_weight: float = 0.03
     lobes: bool = False
     lobe_pixels: float = 24.0  # a surfel is large if it reached this far from its centre in some view
 

@@ -25,9 +25,9 @@ class PlanarChain(Relocating):
 
     stop: float = 0.7
     grown_by: float = 0.25
-    min_opacity: float = 0.1
-    angle_penalty: float = 0.2
-    min_weight: float = 0.15
+    min_opacity: float = 0.03
+    angle_penalty: float = 0.08
+    min_weight: float = 0.03
     min_views: int = 2
     split_share: float = 1.0  # of a round's births, at most
     split_threshold: float = 4e-4  # of the mean absolute gradient over the views that saw it
