@@ -4,6 +4,8 @@ import time
 from dataclasses import replace
 from statistics import fmean
 
+import numpy as np
+
 import impasto
 from benchmarks.fourier.runs import Runs, Trained, print_heading, print_row, with_mean
 from impasto.primitives.series import fields_of, minimum_phase, terms_of
@@ -22,9 +24,10 @@ def report(runs: Runs) -> None:
     trained = runs.of("fourier")
     whole = [run.score() for run in trained]
     print_heading("Levels of detail: dB lost", "`--frequencies`", *runs.names, "Mean", "ms a frame")
+    times = [_frame_seconds(run) for run in trained]
     for level in _LEVELS:
         losses = (score - run.score(frequencies=level) for score, run in zip(whole, trained, strict=True))
-        print_row(str(level), *with_mean(losses), 1000 * fmean(_frame_seconds(run, level) for run in trained))
+        print_row(str(level), *with_mean(losses), 1000 * fmean(seconds[level] for seconds in times))
 
     plain = [replace(run.model, primitive=replace(run.model.primitive, keep_area=False)) for run in trained]
     for name, models in ("without keeping the area", plain), ("in minimum phase", [_minimum_phase(r) for r in trained]):
@@ -37,11 +40,11 @@ def _minimum_phase(run: Trained) -> impasto.Model:
     return run.model.with_fields(**fields_of(minimum_phase(terms_of(run.model.splats.fields())), cartesian=True))
 
 
-def _frame_seconds(run: Trained, level: int | str) -> float:
-    times = []
-    for _ in range(_REPEATS):
+def _frame_seconds(run: Trained) -> dict[int | str, float]:
+    """The levels take turns on each view, so that a change in the machine's pace favours none."""
+    times = np.zeros((_REPEATS, len(run.capture.test), len(_LEVELS)))
+    for repeat, view, level in np.ndindex(times.shape):
         started = time.perf_counter()
-        for view in run.capture.test:
-            impasto.render(run.model, view.camera, frequencies=level)
-        times.append(time.perf_counter() - started)
-    return min(times) / len(run.capture.test)
+        impasto.render(run.model, run.capture.test[view].camera, frequencies=_LEVELS[level])
+        times[repeat, view, level] = time.perf_counter() - started
+    return dict(zip(_LEVELS, times.min(axis=0).mean(axis=0), strict=True))
