@@ -145,9 +145,14 @@ def test_a_fourier_surfel_starts_with_twice_the_distance_to_its_neighbours(captu
 
 
 def test_periods_shrink_with_the_run(capture):
-    densifier = published("3dgs", capture, {"steps": 3000}).densifier
-    assert (densifier.every, densifier.reset_every) == (10, 300)
-    assert published("3dgs", capture, {"steps": 10}).densifier.every == 1
+    assert published("mcmc", capture, {"steps": 3000}).densifier.every == 10
+    assert published("fourier", capture, {"steps": 10}).densifier.every == 1
+
+
+@pytest.mark.parametrize(("steps", "reset_every"), [(2000, 500), (7200, 700), (30_000, 3000)])
+def test_opacities_have_a_whole_round_to_recover_from_a_reset(steps, reset_every, capture):
+    densifier = published("2dgs", capture, {"steps": steps}).densifier
+    assert (densifier.every, densifier.reset_every) == (100, reset_every)
 
 
 @every_paper

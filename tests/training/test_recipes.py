@@ -139,7 +139,8 @@ def test_bad_settings_are_refused_by_name(settings, message, capture):
 def test_shorter_runs_take_longer_strides(method, capture):
     short, long = (make_recipe(method, capture, CPU, {"steps": steps}).rates for steps in (1000, 30_000))
     assert short.means > long.means and short.sh_dc > long.sh_dc
-    assert long == type(long)(means_decay=long.means_decay)
+    assert long == type(long)(means_decay=long.means_decay, opacity_logits=long.opacity_logits)  # surfels' differ
+    assert short.opacity_logits > long.opacity_logits
 
 
 @pytest.mark.parametrize("steps", [100, 30_000])

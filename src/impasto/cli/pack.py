@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> Outcome:
     model = named_model(arguments)
     capture = _capture(model, arguments)
     cameras = [view.camera for view in capture.train or capture.views] if capture else model.cameras
-    say(f"Packing {len(model):,} splats, which takes about as long as 1,000 steps of training")
+    say(f"Packing {len(model):,} splats, which takes about as long as 2,000 steps of training")
     packed = pack(model, arguments.output, cameras=cameras, max_bytes=arguments.max_bytes)
 
     facts: dict[str, object] = {"file": str(arguments.output), **asdict(packed)}
