@@ -14,6 +14,7 @@ from impasto.model import Model
 from impasto.rendering import render
 from impasto.stream.columns import Columns
 from impasto.stream.viewpoints import cameras_between
+from impasto.table import Table
 
 _FEWEST_PROBED, _MEASURED = 48, 12  # views
 _BATCHES = 6  # of views, for the curvatures
@@ -56,18 +57,16 @@ class Judge:
         splats = self.model.splats.take(rows)
         logits = splats["opacity_logits"].clamp(max=_MOST_LOGIT)
         splats.write("opacity_logits", torch.arange(len(rows), device=rows.device), logits)
-        model, squares = replace(self.model, splats=splats), torch.zeros_like(logits)
-        splats.blocks.requires_grad_()
+        squares = torch.zeros_like(logits)
         for camera in self._cameras:
-            squares += replace(splats, blocks=self._probe(model, [camera]))["opacity_logits"].square()
+            squares += self._probe(splats, [camera])["opacity_logits"].square()
         worth: Tensor = (squares / (-logits).sigmoid().square()).flatten() / self._values
         return worth
 
     def harmonic_products(self) -> Tensor:
         """[B, B]: means of the products of two harmonics over the directions that splats are seen from, times 4 pi."""
         splats = self.model.splats
-        model = replace(self.model, splats=replace(splats, blocks=splats.blocks.detach().requires_grad_()))
-        pulls = replace(splats, blocks=self._probe(model, self._cameras))
+        pulls = self._probe(splats, self._cameras)
         by_channel = torch.cat([pulls["sh_dc"], pulls["sh_rest"]], dim=1).view(splats.count, -1, 3).mT.flatten(0, 1)
         # Softened, so that a few huge splats do not decide for all.
         by_channel = (by_channel / by_channel.norm(dim=1, keepdim=True).sqrt()).nan_to_num(0.0, 0.0, 0.0)
@@ -78,20 +77,21 @@ class Judge:
         """[columns, N]: the error for each square unit that a value is off by. Only their sums are accurate."""
         values = columns.unsaturated(values.detach()).requires_grad_()
         splats = self.decoded(columns, values).splats
-        model = replace(self.model, splats=replace(splats, blocks=splats.blocks.detach().requires_grad_()))
         squares = torch.zeros_like(values)
         for batch in range(_BATCHES):
-            pulls = self._probe(model, self._cameras[batch::_BATCHES])
+            pulls = self._probe(splats, self._cameras[batch::_BATCHES]).blocks
             squares += torch.autograd.grad(splats.blocks, values, pulls, retain_graph=True)[0].square()
         return squares.nan_to_num(0.0, 0.0) / self._values
 
-    def _probe(self, model: Model, cameras: Sequence[Camera]) -> Tensor:
-        model.splats.blocks.grad = None
+    def _probe(self, splats: Table, cameras: Sequence[Camera]) -> Table:
+        """What white noise on each camera's picture pulls back to the splats, summed."""
+        blocks = splats.blocks.detach().requires_grad_()
+        model = replace(self.model, splats=replace(splats, blocks=blocks))
         for camera in cameras:
             picture = render(model, camera).rgb
             picture.backward(torch.empty_like(picture).uniform_(-(3**0.5), 3**0.5, generator=self._generator))  # type: ignore[no-untyped-call]
-        assert model.splats.blocks.grad is not None
-        return model.splats.blocks.grad
+        assert blocks.grad is not None
+        return replace(splats, blocks=blocks.grad)
 
 
 def _picture(model: Model, camera: Camera) -> Tensor:
