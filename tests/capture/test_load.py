@@ -63,7 +63,6 @@ def test_bad_options_are_explained(tmp_path, options, message):
     ("file", "message"),
     [
         ("poses_bounds.npy", "LLFF"),
-        ("cameras.npz", "DTU"),
         ("walk.MOV", "video"),
         ("a.jpg", "has photos, but neither"),
         ("notes.txt", "not a capture"),

@@ -30,6 +30,7 @@ def test_a_sound_capture(capture):
         "sizes": {"64 x 48": 16},
         "lenses": {"PINHOLE": 16},
         "has_alpha": False,
+        "masks": None,
         "warnings": [],
     }
 

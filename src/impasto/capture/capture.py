@@ -10,9 +10,10 @@ from PIL import Image
 
 from impasto.camera import Camera
 from impasto.capture.lens import Lens
+from impasto.capture.mask import Mask
 from impasto.capture.photo import Photo
 
-Format = Literal["colmap", "transforms"]
+Format = Literal["colmap", "transforms", "dtu"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +25,17 @@ class View:
     photo: Photo = field(repr=False)
     lens: Lens = field(repr=False)
     has_alpha: bool = field(repr=False)
+    mask_source: Mask | None = field(default=None, repr=False)
 
     def load(self) -> NDArray[np.uint8]:
         """[H, W, 3], or [H, W, 4] with straight alpha in a capture that has transparency."""
-        image = self.lens.undistort(self.photo.decode("RGBA" if self.has_alpha else "RGB"))
-        return np.array(image.resize((self.camera.width, self.camera.height), Image.Resampling.BOX))
+        return self._as_seen(self.photo.decode("RGBA" if self.has_alpha else "RGB"))
+
+    def mask(self, *, at_least: int = 128) -> NDArray[np.bool_] | None:
+        """[H, W], true where the object covers at least this many 255ths of a pixel; None if there is no mask."""
+        if self.mask_source is None:
+            return None
+        return self._as_seen(self.mask_source.decode().convert("RGB"))[..., 0] >= at_least
 
     def rgb(self, background: tuple[float, float, float]) -> NDArray[np.uint8]:
         """[H, W, 3], composited over a colour whose channels run from 0 to 1."""
@@ -39,6 +46,10 @@ class View:
         backdrop = 255 * np.array(background, np.float32)
         blended: NDArray[np.float32] = backdrop + alpha * (pixels[..., :3] - backdrop)
         return blended.round().astype(np.uint8)
+
+    def _as_seen(self, image: Image.Image) -> NDArray[np.uint8]:
+        size = self.camera.width, self.camera.height
+        return np.array(self.lens.undistort(image).resize(size, Image.Resampling.BOX))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 from urllib.parse import unquote
 
 from impasto.capture import bridge, colmap_text
+from impasto.capture.dtu_masks import is_scan
 from impasto.capture.photo import photos_in
 from impasto.capture.points import read_ply
 from impasto.capture.survey import Shot, Survey, match_photos, name_some
@@ -27,8 +28,10 @@ def read_colmap(models: list[Path], images: str | None) -> Survey:
     """Read the model that places the most photos: the first is often a fragment, and no two share a frame."""
     folder = max(models, key=_count_images) if len(models) > 1 else models[0]
     photo_folder = _find_photo_folder(folder, images)
-    refuse_masks_in(photo_folder.parent)
     model = _read_model(folder)
+    scan_folder = photo_folder.parent if is_scan(photo_folder.parent, model.lenses) else None
+    if scan_folder is None:
+        refuse_masks_in(photo_folder.parent)
 
     names = [name.replace("\\", "/") for name in model.names]
     photos, warnings = match_photos({name: photo_folder / name for name in names}, folder)
@@ -43,7 +46,7 @@ def read_colmap(models: list[Path], images: str | None) -> Survey:
         warnings.append(
             f"COLMAP placed {len(photos)} of {len(photos) + len(unplaced)} photos, and not {name_some(unplaced)}."
         )
-    return Survey("colmap", shots, model.points, warnings)
+    return Survey("colmap", shots, model.points, warnings, scan_folder=scan_folder)
 
 
 def _is_model(folder: Path) -> bool:

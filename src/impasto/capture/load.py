@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,9 @@ import numpy as np
 from impasto.camera import Camera
 from impasto.capture.capture import Capture, View
 from impasto.capture.colmap import find_models, read_colmap
+from impasto.capture.dtu import find_projections, read_dtu
+from impasto.capture.dtu_masks import find_masks
+from impasto.capture.mask import Mask
 from impasto.capture.photo import Photo
 from impasto.capture.survey import Shot, Survey
 from impasto.capture.transforms import find_transforms, read_transforms
@@ -30,7 +34,8 @@ def load_capture(
     """Read the cameras and points of a capture. Its photos are decoded later, by `View.load`.
 
     Args:
-        path: A capture's folder, a COLMAP model's folder or a transforms.json. In a folder with both, COLMAP wins.
+        path: A capture's folder, a COLMAP model's folder, a transforms.json or a cameras.npz.
+            In a folder with several of these, the earlier wins.
         downscale: Each side of the undistorted photos is divided by this, and rounded down.
         longest_side: If a side would still be longer than this, the smallest whole downscale that fits is used.
         test_every: Holds out views 0, N, 2N... in name order; 0 holds out none, and None a few.
@@ -51,10 +56,10 @@ def load_capture(
     sizes = [shot.lens.undistorted_size(*photo.size) for shot, photo in zip(shots, photos, strict=True)]
     if longest_side is not None and (longest := max(map(max, sizes))) // downscale > longest_side:
         downscale = longest // (longest_side + 1) + 1
-    has_alpha = _any_transparent(photos)
+    has_alpha, masks, mask_warnings = _alpha_and_masks(survey, shots, photos)
     views = [
-        View(shot.name, _camera(shot, size, downscale), photo, shot.lens, has_alpha)
-        for shot, photo, size in zip(shots, photos, sizes, strict=True)
+        View(shot.name, _camera(shot, size, downscale), photo, shot.lens, has_alpha, mask)
+        for shot, photo, size, mask in zip(shots, photos, sizes, masks, strict=True)
     ]
 
     if survey.held_out is not None:
@@ -71,7 +76,7 @@ def load_capture(
         test=tuple(view for view in views if view.name in held_out),
         points=survey.points.positions[finite],
         point_colours=survey.points.colours[finite],
-        warnings=(*survey.warnings, *_lens_warnings(views, expect_reduced=images is not None)),
+        warnings=(*survey.warnings, *mask_warnings, *_lens_warnings(views, expect_reduced=images is not None)),
         has_alpha=has_alpha,
         downscale=downscale,
         test_every=test_every,
@@ -85,6 +90,8 @@ def _survey(path: Path, images: str | None) -> Survey:
             return read_colmap(models, images)
         if file := find_transforms(path):
             return read_transforms(file, images)
+        if file := find_projections(path):
+            return read_dtu(file, images)
         refuse(path)
     except OSError as error:
         raise ImpastoError(f"{error.filename or path} cannot be read: {error.strerror}. Check the file.") from error
@@ -97,9 +104,23 @@ def _camera(shot: Shot, undistorted_size: tuple[int, int], downscale: float) -> 
     return replace(shot.lens.pinhole.resized(width, height), cam_from_world=shot.cam_from_world)
 
 
-def _any_transparent(photos: list[Photo]) -> bool:
+def _alpha_and_masks(
+    survey: Survey, shots: list[Shot], photos: list[Photo]
+) -> tuple[bool, Sequence[Mask | None], list[str]]:
+    """Whether the capture has transparency, each view's mask, and any warnings."""
+    transparent = _first_transparent(photos)
+    if survey.scan_folder is None:
+        return transparent is not None, [None] * len(shots), []
+    masks, warnings = find_masks(survey.scan_folder, shots, photos, in_alpha=transparent is not None)
+    if transparent and transparent.hides_picture():
+        warnings.append("This is a DTU scan, so alpha is taken as a mask for meshing, and whole photos are trained on.")
+        transparent = None
+    return transparent is not None, masks or [None] * len(shots), warnings
+
+
+def _first_transparent(photos: list[Photo]) -> Photo | None:
     candidates = [photo for photo in photos if photo.has_alpha_channel]
-    return any(photo.is_transparent() for photo in candidates[:: len(candidates) // _PHOTOS_CHECKED_FOR_ALPHA + 1])
+    return next(filter(Photo.is_transparent, candidates[:: len(candidates) // _PHOTOS_CHECKED_FOR_ALPHA + 1]), None)
 
 
 def _default_test_every(views: int) -> int:

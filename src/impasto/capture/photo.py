@@ -51,6 +51,12 @@ class Photo:
         """Whether any pixel is less than opaque. Many tools write an alpha channel and never use it."""
         return self.has_alpha_channel and bool(np.asarray(self.decode("RGBA"))[..., 3].min() < 255)
 
+    def hides_picture(self) -> bool:
+        """Whether the picture goes on where alpha is zero. A render or a true cut-out has one flat colour there."""
+        pixels = np.asarray(self.decode("RGBA"))
+        hidden = pixels[pixels[..., 3] == 0]
+        return bool((hidden != hidden[:1]).any())
+
 
 def stored_size(path: Path) -> tuple[int, int]:
     """Width and height, from the file's header."""

@@ -28,12 +28,14 @@ class Report:
     sizes: dict[str, int]  # the number of views at each loaded size, such as "399 x 265"
     lenses: dict[str, int]  # the number of views with each lens model, by COLMAP's name
     has_alpha: bool
+    masks: str | None  # where the object masks are, if there are any: "alpha" or "files"
     warnings: tuple[str, ...]
 
 
 def describe(capture: Capture) -> Report:
     """Summarise a capture without decoding its photos. The warnings include those from loading it."""
     views = capture.views
+    mask = views[0].mask_source
     return Report(
         format=capture.format,
         views=len(views),
@@ -43,6 +45,7 @@ def describe(capture: Capture) -> Report:
         sizes=dict(Counter(f"{view.camera.width} x {view.camera.height}" for view in views).most_common()),
         lenses=dict(Counter(view.lens.calibration.model for view in views).most_common()),
         has_alpha=capture.has_alpha,
+        masks=None if mask is None else "alpha" if mask.in_photo else "files",
         warnings=(*capture.warnings, *_camera_warnings(capture), *_point_warnings(views, capture.points)),
     )
 

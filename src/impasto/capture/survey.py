@@ -31,6 +31,7 @@ class Survey:
     points: Points
     warnings: list[str]
     held_out: frozenset[str] | None = None  # names of the test views, if the capture has its own split
+    scan_folder: Path | None = None  # set for a DTU scan, whose masks only outline the object
 
 
 def match_photos(wanted: dict[str, Path], listing: Path) -> tuple[dict[str, Path], list[str]]:

@@ -20,12 +20,10 @@ def refuse_masks_in(folder: Path) -> None:
 def refuse(path: Path) -> NoReturn:
     """Explain a path at which no reader found anything."""
     if not path.exists():
-        raise ImpastoError(f"{path} does not exist. Give the folder of a COLMAP or transforms.json capture.")
+        raise ImpastoError(f"{path} does not exist. Give the folder of a COLMAP, transforms.json or DTU capture.")
     names = {file.name.lower() for file in (path.iterdir() if path.is_dir() else [path])}
     if "poses_bounds.npy" in names:
         problem = "is an LLFF capture (poses_bounds.npy), which is not supported"
-    elif names & {"cameras.npz", "cameras_sphere.npz"}:
-        problem = "is a DTU capture (cameras.npz), which is not supported"
     elif photos_in(path) or photos_in(path / "images"):
         problem = "has photos, but neither a COLMAP model (cameras and images, .bin or .txt) nor a transforms.json"
     elif any(name.endswith(_VIDEO_SUFFIXES) for name in names):
