@@ -85,8 +85,9 @@ def test_the_parts_of_a_scene_are_placed(tmp_path):
         ("absent.ply", None, "no file"),
         ("words.ply", "not a mesh", "cannot be read"),
         ("photo.jpg", "", "cannot be read"),
-        ("empty.obj", "", "no points"),
-        ("nan.xyz", "0 0 0\nnan 0 0\n", "not finite"),
+        ("empty.obj", "", "fewer than 3 points"),
+        ("one-line.xyz", "0 0 0\r1 0 0\r0 1 0\r", "fewer than 3 points"),
+        ("nan.xyz", "0 0 0\n0 1 0\nnan 0 0\n", "not finite"),
         ("flat.obj", "v 0 0 0\nv 1 0 0\nv 2 0 0\nf 1 2 3\n", "no area"),
     ],
 )

@@ -31,8 +31,8 @@ def read_reference(file: Path) -> trimesh.Trimesh:
 
 def find_fault(surface: trimesh.Trimesh) -> str | None:
     """Why distances to this mesh or cloud cannot be measured, if they cannot."""
-    if not len(surface.vertices):
-        return "has no points"
+    if len(surface.vertices) < 3:  # also what is left of a text file whose line ends were not understood
+        return "has fewer than 3 points"
     if not np.isfinite(surface.vertices).all():
         return "has points that are not finite"
     if len(surface.faces) and not 0 <= surface.faces.min() <= surface.faces.max() < len(surface.vertices):
