@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __all__ = [
-    "Camera", "Capture", "ImpastoError", "Model", "evaluate", "load_capture", "load_model", "pack", "render", "train",
+    "Camera", "Capture", "ImpastoError", "Model", "evaluate", "extract_mesh", "load_capture", "load_model", "pack",
+    "render", "train",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from impasto.errors import ImpastoError
     from impasto.evaluation import evaluate
     from impasto.formats import load_model
+    from impasto.mesh.extraction import extract_mesh
     from impasto.model import Model
     from impasto.rendering import render
     from impasto.stream.packing import pack
@@ -27,6 +29,7 @@ else:
         "ImpastoError": "errors",
         "Model": "model",
         "evaluate": "evaluation",
+        "extract_mesh": "mesh.extraction",
         "load_capture": "capture",
         "load_model": "formats",
         "pack": "stream.packing",

@@ -34,6 +34,7 @@ def build_parser() -> ArgumentParser:
         (_train, "train", "train a model on a capture"),
         (_eval, "eval", "score a model on held-out photos"),
         (_render, "render", "draw a model from a capture's cameras"),
+        (_mesh, "mesh", "extract a coloured triangle mesh from a model"),
         (_pack, "pack", "write a small stream, of which any prefix is a model"),
         (_export, "export", "write a model for other viewers"),
     ):
@@ -87,6 +88,37 @@ def _render(parser: ArgumentParser) -> None:
         help="any of rgb,depth,median_depth,normal,alpha (%(default)s)",
     )
     _drawing(parser)
+
+
+def _mesh(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=_path, metavar="MODEL", help=_MODEL)
+    parser.add_argument("-o", "--output", type=_path, required=True, metavar="FILE", help="a .ply, .glb or .obj")
+    parser.add_argument(
+        "--cameras",
+        dest="capture",
+        type=_path,
+        metavar="CAPTURE",
+        help="the capture whose training views and object masks to use (the model's own cameras)",
+    )
+    parser.add_argument(
+        "--space",
+        choices=["auto", "bounded", "contracted"],
+        help="voxels of one size, or larger ones far from the subject (auto)",
+    )
+    for flag, kind, metavar, text in (
+        ("--radius", float, "LENGTH", "where a bounded mesh ends, or contracted voxels start to grow (from the depth)"),
+        ("--voxel-size", float, "LENGTH", "in the capture's units (a pixel at the subject, if --max-voxels allows)"),
+        ("--max-voxels", int, "N", "bounds the memory and the size of the mesh (50000000)"),
+        ("--max-depth", float, "LENGTH", "ignore pixels that are deeper (no limit)"),
+        ("--truncation", float, "VOXELS", "more copes with noisy depth, and less keeps thin parts thin (10)"),
+        ("--min-faces", int, "N", "drop loose pieces with fewer faces (500)"),
+        ("--against", _path, "REFERENCE", "score the mesh against a mesh, a point cloud or DTU's ground truth"),
+        ("--threshold", float, "LENGTH", "the distance within which a point counts for the F-score"),
+    ):
+        parser.add_argument(flag, type=kind, metavar=metavar, help=text)
+    _loading(parser, size="as in training", split="as in training")
+    _background(parser, "as in training")
+    _hardware(parser)
 
 
 def _pack(parser: ArgumentParser) -> None:

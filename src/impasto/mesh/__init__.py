@@ -1,0 +1,1 @@
+"""Triangle meshes of models, and their scores. `extraction` is the way in; see docs/meshes.md."""
