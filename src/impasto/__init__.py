@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "Camera", "Capture", "ImpastoError", "Model", "evaluate", "extract_mesh", "load_capture", "load_model", "pack",
-    "render", "train",
+    "render", "save_mesh", "train",
 ]  # fmt: skip
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from impasto.evaluation import evaluate
     from impasto.formats import load_model
     from impasto.mesh.extraction import extract_mesh
+    from impasto.mesh.files import save_mesh
     from impasto.model import Model
     from impasto.rendering import render
     from impasto.stream.packing import pack
@@ -34,6 +35,7 @@ else:
         "load_model": "formats",
         "pack": "stream.packing",
         "render": "rendering",
+        "save_mesh": "mesh.files",
         "train": "training.api",
     }
 

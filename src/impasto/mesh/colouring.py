@@ -8,18 +8,17 @@ from numpy.typing import NDArray
 
 from impasto.lanes import Buffer, Program, Value, any_lane, as_value, lane_count, maximum, target_for, when, where
 from impasto.mesh.depth_maps import DepthMap
-from impasto.mesh.grid import Floats
 from impasto.mesh.sighting import sight
+from impasto.mesh.surface import Surface
 from impasto.primitives.viewpoint import Viewpoint
 
-UNSEEN_GREY = 128
+_UNSEEN_GREY = 128
 _COLUMNS = 4  # of a vertex: x, y, z and tolerance; of its sums: red, green, blue and weight
 
 
-def colours_of(
-    points: Floats, tolerances: Floats, depth_maps: Iterable[DepthMap], device: torch.device
-) -> NDArray[np.uint8]:
-    """[V, 3] for [3, V] points. A view counts for little if its surface is over a tolerance away from the point."""
+def colours_of(surface: Surface, depth_maps: Iterable[DepthMap], device: torch.device) -> NDArray[np.uint8]:
+    """[V, 3]: a mean that favours near views, head-on ones, and those whose surface is at the vertex."""
+    points, tolerances, _ = surface
     count, width = len(tolerances), target_for(device).width
     tasks = -(-count // width)
     padded = np.ones((_COLUMNS, tasks * width), np.float32)
@@ -28,7 +27,7 @@ def colours_of(
     sums = torch.zeros_like(vertices)
     for camera, nearness, colours in depth_maps:
         colour_from_view(tasks, vertices, tasks * width, Viewpoint.of(camera), nearness, colours, sums)
-    return (sums[:3, :count] / sums[3, :count]).nan_to_num(UNSEEN_GREY).round().byte().T.cpu().numpy()
+    return (sums[:3, :count] / sums[3, :count]).nan_to_num(_UNSEEN_GREY).round().byte().T.cpu().numpy()
 
 
 @Program
@@ -46,5 +45,5 @@ def colour_from_view(
         colour = [
             sighting.square.blend([as_value(pixel >> shift & 255, "float") for pixel in pixels]) for shift in (0, 8, 16)
         ]
-        for at, term in zip(columns, [*colour, 1.0], strict=True):
+        for at, term in zip(columns, [*colour, as_value(1.0)], strict=True):
             sums.store(at, sums.load(at) + where(sighting.is_seen, trust * trust * term, 0.0))

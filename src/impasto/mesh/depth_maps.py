@@ -9,6 +9,7 @@ from torch import Tensor
 
 from impasto.camera import Camera
 from impasto.capture import View
+from impasto.errors import ImpastoError
 from impasto.metrics import to_bytes
 from impasto.model import Model
 from impasto.rendering import render
@@ -34,6 +35,10 @@ class DepthMaps:
     max_depth: float | None = None  # in the capture's units
     _kept: list[DepthMap] = field(default_factory=list, init=False)
 
+    def __post_init__(self) -> None:
+        if any(min(camera.width, camera.height) < 2 for camera in map(_camera_of, self.views)):
+            raise ImpastoError("Meshing needs views of at least 2 x 2 pixels. Use a smaller --downscale.")
+
     @property
     def pixels(self) -> int:
         return sum(camera.width * camera.height for camera in map(_camera_of, self.views))
@@ -54,6 +59,8 @@ class DepthMaps:
         is_surface = (drawn.alpha >= _MIN_ALPHA) & (drawn.median_depth > 0)
         if self.max_depth is not None:
             is_surface &= drawn.median_depth <= self.max_depth
+        if isinstance(view, View) and (mask := view.mask()) is not None:
+            is_surface &= torch.from_numpy(mask).to(is_surface.device)
         nearness = torch.where(is_surface, frame.scale / drawn.median_depth, 0.0)
         red, green, blue = to_bytes(drawn.rgb).int().unbind(2)
         return DepthMap(frame.own_camera(camera), nearness.contiguous(), (red | green << 8 | blue << 16).contiguous())

@@ -11,19 +11,13 @@ from trimesh import Trimesh
 from impasto.camera import Camera
 from impasto.capture import Capture, View
 from impasto.errors import ImpastoError
-from impasto.mesh.cleaning import without_crumbs
 from impasto.mesh.colouring import colours_of
 from impasto.mesh.depth_maps import DepthMaps
-from impasto.mesh.fusion import fuse
-from impasto.mesh.marching import zero_level
-from impasto.mesh.planning import Space, plan_grid
-from impasto.mesh.samples import Samples
+from impasto.mesh.fusion import Space, fused_surface, plan_fusion
 from impasto.model import Model
 from impasto.stream.viewpoints import guessed_cameras
 
 _FEWEST_VOXELS = 100_000
-_VOXELS_PER_SAMPLE = 6
-_FEWEST_SAMPLES = 1_000_000
 
 
 def extract_mesh(
@@ -56,34 +50,21 @@ def extract_mesh(
     """
     lengths = {"--radius": radius, "--voxel-size": voxel_size, "--max-depth": max_depth, "--truncation": truncation}
     _check_options(space, max_voxels, lengths)
-    origin, scale = np.array(model.frame.origin), model.frame.scale
     depth_maps = DepthMaps(model, _views(model, cameras), max_depth)
+    plan = plan_fusion(depth_maps, space, radius, voxel_size, max_voxels)
+    surface = fused_surface(depth_maps, plan, truncation).without_crumbs(min_faces)
+    colours = colours_of(surface, depth_maps, model.device)
+    del depth_maps  # before the mesh takes its own memory
 
-    samples = Samples.of(depth_maps, max(max_voxels // _VOXELS_PER_SAMPLE, _FEWEST_SAMPLES))
-    if not len(samples):
-        advice = "Raise --max-depth." if max_depth else "Check that the cameras are the model's, or train for longer."
-        raise ImpastoError(f"The mesh is empty, as no camera sees a pixel that is at least half opaque. {advice}")
-    plan = plan_grid(samples, space, radius and radius / scale, voxel_size and voxel_size / scale, max_voxels)
-    del samples
-
-    distances = fuse(depth_maps, plan.grid, plan.blocks, truncation, model.device).cpu().numpy()
-    places, faces = zero_level(distances, plan.blocks)
-    del distances
-    if not len(faces):
-        raise ImpastoError(
-            f"The mesh is empty, as the views agree on no surface in voxels of {plan.grid.voxel_size * scale:.3g}. "
-            "Try another --voxel-size, or train for longer."
-        )
-    places, faces = without_crumbs(places, faces, min_faces)
-    points, sizes = plan.grid.points_at(places)
-    colours = colours_of(points, sizes, depth_maps, model.device)
-
+    origin, scale = np.array(model.frame.origin), model.frame.scale
     metadata = {
         "space": "contracted" if plan.grid.contraction else "bounded",
         "radius": plan.radius * scale,
         "voxel_size": plan.grid.voxel_size * scale,
     }
-    return Trimesh(origin + scale * points.T, faces, vertex_colors=colours, metadata=metadata, process=False)
+    return Trimesh(
+        origin + scale * surface.points.T, surface.faces, vertex_colors=colours, metadata=metadata, process=False
+    )
 
 
 def _check_options(space: str, max_voxels: int, lengths: dict[str, float | None]) -> None:

@@ -5,14 +5,13 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 from trimesh import Scene, Trimesh
 from trimesh.exchange.gltf import export_glb
-from trimesh.exchange.obj import export_obj
 from trimesh.exchange.ply import export_ply
-from trimesh.transformations import translation_matrix
+from trimesh.visual import ColorVisuals
 
 from impasto.errors import ImpastoError
 from impasto.files import replacing
@@ -53,24 +52,22 @@ def _write_glb(mesh: Trimesh, file: BinaryIO) -> None:
     srgb = np.arange(256) / 255
     linear = np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4).astype(np.float32)
     # Its vertices are float32, but the transform of a node is text.
-    offset = mesh.bounds.mean(axis=0) if _is_far(mesh) else np.zeros(3)
-    colours = {"_COLOR_0": linear[mesh.visual.vertex_colors[:, :3]]}
-    scene = Scene()
-    scene.add_geometry(
-        Trimesh(mesh.vertices - offset, mesh.faces, vertex_attributes=colours, process=False),
-        transform=translation_matrix(offset),
-    )
+    world_from_mesh = np.eye(4)
+    world_from_mesh[:3, 3] = offset = mesh.bounds.mean(axis=0) if _is_far(mesh) else np.zeros(3)
+    colours: dict[str, Any] = {"_COLOR_0": linear[cast(ColorVisuals, mesh.visual).vertex_colors[:, :3]]}
+    scene, moved = Scene(), Trimesh(mesh.vertices - offset, mesh.faces, vertex_attributes=colours, process=False)
+    scene.add_geometry(moved, transform=world_from_mesh)
 
     def name_the_colours(tree: dict[str, Any]) -> None:
         attributes = tree["meshes"][0]["primitives"][0]["attributes"]
         attributes["COLOR_0"] = attributes.pop("_COLOR_0")
 
-    file.write(export_glb(scene, tree_postprocessor=name_the_colours))
+    file.write(export_glb(scene, tree_postprocessor=name_the_colours))  # type: ignore[no-untyped-call]
 
 
 def _write_obj(mesh: Trimesh, file: BinaryIO) -> None:
     decimals = max(3, 6 - math.floor(math.log10(mesh.scale)))  # 3 tell any two bytes of colour apart
-    file.write(export_obj(mesh, include_normals=False, digits=decimals, header=None).encode())
+    mesh.export(file, "obj", include_normals=False, digits=decimals, header=None)
 
 
 def _is_far(mesh: Trimesh) -> bool:

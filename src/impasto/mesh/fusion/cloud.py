@@ -10,7 +10,7 @@ from impasto.mesh.depth_maps import DepthMaps
 
 
 @dataclass(frozen=True)
-class Samples:
+class Cloud:
     """In the model's own frame. What many views show has many samples."""
 
     points: NDArray[np.float32]  # [3, N]
@@ -18,7 +18,7 @@ class Samples:
     stride: int  # pixels from one sample to the next
 
     @classmethod
-    def of(cls, depth_maps: DepthMaps, most: int) -> "Samples":
+    def of(cls, depth_maps: DepthMaps, most: int) -> "Cloud":
         stride = math.ceil(math.sqrt(depth_maps.pixels / most))
         random, points, footprints = np.random.default_rng(0), [], []
         for camera, nearness, _ in depth_maps:
@@ -36,5 +36,5 @@ class Samples:
     def __len__(self) -> int:
         return len(self.footprints)
 
-    def take(self, which: NDArray[np.bool_] | slice) -> "Samples":
-        return Samples(np.ascontiguousarray(self.points[:, which]), self.footprints[which], self.stride)
+    def take(self, which: NDArray[np.bool_] | slice) -> "Cloud":
+        return Cloud(np.ascontiguousarray(self.points[:, which]), self.footprints[which], self.stride)

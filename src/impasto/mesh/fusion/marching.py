@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from skimage.measure import marching_cubes
 
-from impasto.mesh.grid import BLOCK_SIDE, Floats, Integers, keys_of
+from impasto.mesh.fusion.grid import BLOCK_SIDE, keys_of
+from impasto.mesh.surface import Floats, Integers
 
 _BATCH = 128  # blocks stacked for one call; float32 must resolve a vertex's place along the stack
 _SMALLEST, _LARGEST = 0.004, 8.0  # distances, in voxels; within these no vertex rounds to a corner of its cell
@@ -12,7 +13,9 @@ _SMALLEST, _LARGEST = 0.004, 8.0  # distances, in voxels; within these no vertex
 
 def zero_level(distances: NDArray[np.float32], blocks: Integers) -> tuple[Floats, Integers]:
     """Places [3, V] and faces [F, 3], wound to face the positive side. Cells with a NaN corner are left out."""
-    places, faces, count = [np.empty((3, 0))], [np.empty((0, 3), np.int32)], 0
+    places: list[Floats] = [np.empty((3, 0))]
+    faces: list[Integers] = [np.empty((0, 3), np.int32)]
+    count = 0
     for start in range(0, len(distances), _BATCH):
         batch = distances[start : start + _BATCH]
         crossed = _crossed_cells(batch)
@@ -52,4 +55,4 @@ def _welded(places: Floats, faces: Integers) -> tuple[Floats, Integers]:
     """Two blocks each make the vertices of the face between them. An edge holds only one, and so names it."""
     edges = keys_of((np.floor(places) + np.ceil(places)).astype(np.int64))
     _, kept, renumbered = np.unique(edges, return_index=True, return_inverse=True)
-    return places[:, kept], renumbered[faces]
+    return places[:, kept], renumbered.astype(np.int32)[faces]

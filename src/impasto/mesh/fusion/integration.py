@@ -9,11 +9,12 @@ from torch import Tensor
 
 from impasto.lanes import (
     Buffer,
-    Number,
     Program,
     Value,
     any_lane,
+    as_value,
     clamp,
+    dot,
     exp,
     lane_count,
     lane_index,
@@ -25,8 +26,9 @@ from impasto.lanes import (
     where,
 )
 from impasto.mesh.depth_maps import DepthMap
-from impasto.mesh.grid import BLOCK_CELLS, BLOCK_SIDE, BLOCK_VOXELS, Grid, Integers
+from impasto.mesh.fusion.grid import BLOCK_CELLS, BLOCK_SIDE, BLOCK_VOXELS, Grid
 from impasto.mesh.sighting import Sighting, in_camera, sight
+from impasto.mesh.surface import Integers
 from impasto.primitives.viewpoint import Viewpoint
 
 _LEAST_FACING = 0.12  # 83 degrees; a steeper slope is taken for a jump from one surface to another
@@ -90,13 +92,13 @@ def _vote(sighting: Sighting, size: Value, truncation: Value) -> tuple[Value, Va
 
 def _may_be_in_view(first: list[Value], grid: Grid, view: Viewpoint) -> Value:
     """Whether a ball that holds the block reaches the inner side of each of the frustum's four planes."""
-    middle: list[Number] = [start + BLOCK_CELLS / 2 for start in first]
-    centre, size = grid.point_in_lanes(middle)
-    radius = _BLOCK_RADIUS * size * exp(_BLOCK_RADIUS * grid.contraction)
+    centre, size = grid.point_in_lanes([start + BLOCK_CELLS / 2 for start in first])
+    radius = _BLOCK_RADIUS * size * exp(as_value(_BLOCK_RADIUS * grid.contraction))
     x, y, z = in_camera(centre, view)
     sides = (x, view.fx, view.cx), (-x, view.fx, view.width - view.cx)
     ends = (y, view.fy, view.cy), (-y, view.fy, view.height - view.cy)
     gaps = [
-        along * focal + z * edge + radius * sqrt(focal * focal + edge * edge) for along, focal, edge in sides + ends
+        along * focal + z * edge + radius * sqrt(dot([focal, edge], [focal, edge]))
+        for along, focal, edge in sides + ends
     ]
     return any_lane(minimum(minimum(*gaps[:2]), minimum(*gaps[2:])) > 0.0)

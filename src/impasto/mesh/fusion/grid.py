@@ -1,14 +1,12 @@
 """Where the voxels lie: a lattice that may be stretched far from its centre, in blocks that share their faces."""
 
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from impasto.lanes import Number, Value, dot, exp, maximum, sqrt
-
-Floats: TypeAlias = NDArray[np.floating]
-Integers: TypeAlias = NDArray[np.int64]
+from impasto.mesh.surface import Floats, Integers
 
 BLOCK_SIDE = 8  # voxels. Neighbours both hold the layer between them, so a block is meshed without looking at others.
 BLOCK_CELLS = BLOCK_SIDE - 1
@@ -21,8 +19,8 @@ MAX_PLACE = (1 << _KEY_BITS - 2) - 2 * BLOCK_SIDE  # so that places counted in h
 class Grid(NamedTuple):
     """A *place* is a position on the lattice, in voxels from its centre. A *point* is in the model's own frame.
 
-    Up to a radius R the lattice is regular. A point r R away, with r > 1, is contracted to (1 + ln r) R, which makes
-    a voxel r times as long there. So voxels grow as the footprints of pixels do, and stay nearly cubes.
+    Up to a radius R the lattice is regular. A point r R away, with r > 1, is contracted to (1 + ln r) R, where a
+    voxel is r times as long and r / (1 + ln r) times as wide. So voxels grow much as the footprints of pixels do.
     """
 
     centre: tuple[float, ...]
@@ -41,7 +39,7 @@ class Grid(NamedTuple):
         sizes = self.voxel_size * np.exp(radii - 1)
         return np.array(self.centre)[:, None] + places * (sizes / radii), sizes
 
-    def point_in_lanes(self, place: list[Number]) -> tuple[list[Value], Value]:
+    def point_in_lanes(self, place: Sequence[Number]) -> tuple[list[Value], Value]:
         """`points_at`, for a lane program."""
         radius = maximum(sqrt(dot(place, place)) * self.contraction, 1.0)
         size = exp(radius - 1.0) * self.voxel_size
@@ -56,7 +54,7 @@ def lengths(vectors: Floats) -> Floats:
 
 def keys_of(triples: Integers) -> Integers:
     """[N] numbers that sort and compare as the [3, N] triples do."""
-    x, y, z = triples + (1 << _KEY_BITS - 1)
+    x, y, z = triples.astype(np.int64, copy=False) + (1 << _KEY_BITS - 1)
     keys: Integers = x << 2 * _KEY_BITS | y << _KEY_BITS | z
     return keys
 

@@ -8,8 +8,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from impasto.errors import ImpastoError
-from impasto.mesh.grid import BLOCK_CELLS, BLOCK_VOXELS, MAX_PLACE, Grid, Integers, keys_of, lengths, triples_of
-from impasto.mesh.samples import Samples
+from impasto.mesh.fusion.cloud import Cloud
+from impasto.mesh.fusion.grid import BLOCK_CELLS, BLOCK_VOXELS, MAX_PLACE, Grid, keys_of, lengths, triples_of
+from impasto.mesh.surface import Integers
 
 Space: TypeAlias = Literal["auto", "bounded", "contracted"]
 
@@ -31,9 +32,9 @@ class Plan:
     blocks: Integers  # [3, B]: the place of each one's first voxel
 
 
-def plan_grid(samples: Samples, space: Space, radius: float | None, voxel_size: float | None, max_voxels: int) -> Plan:
+def plan_grid(cloud: Cloud, space: Space, radius: float | None, voxel_size: float | None, max_voxels: int) -> Plan:
     """What is not given follows from the samples: voxels are as wide as pixels at the subject, if so many fit."""
-    few = samples.take(slice(None, None, len(samples) // _ENOUGH_FOR_MEDIANS + 1))
+    few = cloud.take(slice(None, None, len(cloud) // _ENOUGH_FOR_MEDIANS + 1))
     subject = few.take(few.footprints <= np.quantile(few.footprints, _SUBJECT_SHARE))
     centre, footprint = np.median(subject.points, axis=1, keepdims=True), float(subject.footprints.max())
     spread = max(float(np.median(lengths(subject.points - centre))), BLOCK_CELLS * footprint)
@@ -42,14 +43,14 @@ def plan_grid(samples: Samples, space: Space, radius: float | None, voxel_size: 
         left_out = np.mean(lengths(few.points - centre) > _RADII["bounded"] * spread)
         space = "bounded" if left_out <= _MOST_LEFT_OUT else "contracted"
     is_bounded, radius = space == "bounded", radius or _RADII[space] * spread
-    samples = samples.take(lengths(samples.points - centre) <= radius * (1 if is_bounded else _CONTRACTED_REACH))
-    if not len(samples):
+    cloud = cloud.take(lengths(cloud.points - centre) <= radius * (1 if is_bounded else _CONTRACTED_REACH))
+    if not len(cloud):
         raise ImpastoError("The mesh is empty, as no surface lies within --radius of the middle. Make it larger.")
 
     size = voxel_size or footprint
     while True:
         grid = Grid(tuple(centre.ravel().tolist()), size, 0.0 if is_bounded else size / radius)
-        blocks = _blocks_near(samples, grid)
+        blocks = _blocks_near(cloud, grid)
         excess = 4.0 if blocks is None else blocks.shape[1] * BLOCK_VOXELS / max_voxels
         if blocks is not None and excess <= 1:
             return Plan(grid, radius, blocks)
@@ -61,11 +62,11 @@ def plan_grid(samples: Samples, space: Space, radius: float | None, voxel_size: 
         size *= _COARSER_STILL * math.sqrt(excess)  # blocks cover an area
 
 
-def _blocks_near(samples: Samples, grid: Grid) -> Integers | None:
+def _blocks_near(cloud: Cloud, grid: Grid) -> Integers | None:
     """Those that a small cube round some sample touches, or None if the lattice is too fine to number them."""
     found = []
-    for start in range(0, len(samples), _BATCH):
-        batch = samples.take(slice(start, start + _BATCH))
+    for start in range(0, len(cloud), _BATCH):
+        batch = cloud.take(slice(start, start + _BATCH))
         places, sizes = grid.places_of(batch.points)
         if not np.abs(places).max() < MAX_PLACE:
             return None
@@ -80,6 +81,6 @@ def _blocks_near(samples: Samples, grid: Grid) -> Integers | None:
 
 
 def _distinct(keys: Integers) -> Integers:
-    """`np.unique`, which hashes, and is several times slower."""
+    """`np.unique` by sorting, which newer versions of NumPy replace with hashing."""
     keys = np.sort(keys)
-    return keys[np.append(True, keys[1:] != keys[:-1])]
+    return np.compress(np.append(True, keys[1:] != keys[:-1]), keys)
