@@ -1,7 +1,7 @@
 """Seeded cameras and splats with nothing special about them, so that no symmetry hides a mistake."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self, TypeVar
 
@@ -15,6 +15,7 @@ from impasto.camera import Camera
 from impasto.lanes import CPU, target_for
 from impasto.model import Frame, Model
 from impasto.primitives import PRIMITIVES, FourierSurfel, GaussianSurfel, Primitive
+from impasto.textures import Neural, Painter, Texture
 from tests.runs import threads
 
 Range = tuple[float, float]
@@ -31,6 +32,8 @@ VARIANTS = {
     "dome at level 3": partial(Dome, frequencies=3),
     "dome at the level of its size": partial(Dome, pixels_per_frequency=1.5),
 }
+
+SmallNeural = partial(Neural, grid=5, width=7)
 
 # For variations on kernels that the interpreter runs elsewhere, and has no time to run again.
 compiled_only = pytest.mark.parametrize("target_name", ["cpu", "gpu"] if torch.cuda.is_available() else ["cpu"])
@@ -54,24 +57,50 @@ class Scene:
     camera: Camera  # in the world
     device: torch.device  # where the kernels are to run
     frame: Frame = WORLD
+    painter: Painter | None = None
+    tensors: dict[str, Tensor] = field(default_factory=dict)  # the painter's
+    time: float = 0.0
 
     def __len__(self) -> int:
         return len(self.fields["means"])
 
     def model(self) -> Model:
-        return replace(Model.from_fields(self.primitive, self.fields), frame=self.frame).to(self.device)
+        texture = self.painter and Texture(self.painter, self.tensors)
+        return replace(Model.from_fields(self.primitive, self.fields), frame=self.frame, texture=texture).to(
+            self.device
+        )
+
+    @property
+    def learnt(self) -> dict[str, Tensor]:
+        """Everything that has a gradient."""
+        return self.fields | {name: tensor for name, tensor in self.tensors.items() if name != "box"}
+
+    def with_learnt(self, values: Mapping[str, Tensor]) -> Self:
+        fields, tensors = ({name: values.get(name, old[name]) for name in old} for old in (self.fields, self.tensors))
+        return replace(self, fields=fields, tensors=tensors)
+
+    def textured(self, kind: Callable[..., Painter], **options) -> Self:
+        """With a strong texture, as if it had been trained."""
+        options = {"planes": 3 if self.primitive.own_from_local_size else 1} | options
+        painter, generator = kind(**options), torch.Generator().manual_seed(4)
+        tensors = painter.start(self.model().splats.to("cpu"), generator)
+        for name, tensor in tensors.items():
+            deviation = {"box": 0.0, "decoder": 0.15}.get(name.split(".")[-1], 0.8)
+            tensor += deviation * torch.randn(tensor.shape, generator=generator)
+        return replace(self, painter=painter, tensors=tensors)
 
     def in_world(self) -> dict[str, Tensor]:
         """The fields in float64, moved and scaled out of the frame."""
-        own = {name: field.double() for name, field in self.fields.items()}
+        own = {name: part.double() for name, part in self.fields.items()}
         origin, scale = (own["means"].new_tensor(part) for part in (self.frame.origin, self.frame.scale))
+        own |= {"log_filters": own["log_filters"] + scale.log()} if "log_filters" in own else {}
         return own | self.primitive.scaled(own, scale.expand(len(self), 1)) | {"means": origin + scale * own["means"]}
 
     def with_fields(self, **fields: Tensor) -> Self:
         return replace(self, fields=self.fields | fields)
 
     def take(self, rows: Tensor | slice) -> Self:
-        return self.with_fields(**{name: field[rows].clone() for name, field in self.fields.items()})
+        return self.with_fields(**{name: part[rows].clone() for name, part in self.fields.items()})
 
     def joined(self, *others: Self) -> Self:
         parts = self, *others
@@ -128,6 +157,8 @@ def random_scene(
         "sh_dc": 1.5 * normal(3),  # enough that some colours are clamped at zero
         "sh_rest": 0.3 * normal(3 * (sh_degree + 1) ** 2 - 3),
     }
+    if "log_filters" in fields:
+        fields["log_filters"] = fields["log_scales"].mean(dim=1, keepdim=True) - 2.5 + 0.4 * normal(1)
     return Scene(primitive, fields, camera, device)
 
 

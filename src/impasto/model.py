@@ -16,6 +16,7 @@ from impasto.raster.drawing import Colour
 from impasto.raster.harmonics import MAX_DEGREE, rest_size
 from impasto.raster.spec import splat_layout
 from impasto.table import Table
+from impasto.textures import Painter, Texture
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ class Model:
     background: Colour = (0.0, 0.0, 0.0)
     protocol: Protocol | None = None
     cameras: tuple[Camera, ...] = ()  # that it was trained on, in the capture's world
+    texture: Texture | None = None
+
+    def __post_init__(self) -> None:
+        if self.texture:
+            self.texture.check_fits(self.primitive, len(self))
 
     @classmethod
     def from_fields(cls, primitive: Primitive, fields: Mapping[str, Tensor]) -> Self:
@@ -68,6 +74,12 @@ class Model:
         """A model with some fields replaced, differentiably."""
         return replace(self, splats=self.from_fields(self.primitive, self.splats.fields() | fields).splats)
 
+    def with_texture(self, painter: Painter, seed: int = 0) -> Self:
+        """A model with a new texture, which changes nothing until it is trained."""
+        with torch.no_grad():
+            tensors = painter.start(self.splats, torch.Generator().manual_seed(seed))
+        return replace(self, texture=Texture(painter, tensors).to(self.device))
+
     def __len__(self) -> int:
         return self.splats.count
 
@@ -80,7 +92,7 @@ class Model:
         return self.splats.blocks.device
 
     def to(self, device: torch.device | str) -> Self:
-        return replace(self, splats=self.splats.to(device))
+        return replace(self, splats=self.splats.to(device), texture=self.texture and self.texture.to(device))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a `.safetensors` model file, an `.imp` stream, or a standard `.ply` of a Gaussian model."""

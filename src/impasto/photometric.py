@@ -53,9 +53,9 @@ class Comparison:
         """[2]: the mean absolute error, and the mean SSIM."""
         return self._sums.view(self._tasks, 2, -1).double().sum((0, 2)).div(self._values)
 
-    def write_gradient(self, ssim_weight: float, d_image: Canvas) -> None:
+    def write_gradient(self, ssim_weight: float, d_image: Canvas, *, with_l1: bool = True) -> None:
         """Of (1 - ssim_weight) L1 + ssim_weight (1 - SSIM)."""
-        weights = (1 - ssim_weight) / self._values, -ssim_weight / self._values
+        weights = with_l1 * (1 - ssim_weight) / self._values, -ssim_weight / self._values
         _compare_adjoint(self._tasks, self._image, self._photo, self._slopes, weights, d_image.data)
 
 

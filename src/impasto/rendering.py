@@ -16,7 +16,7 @@ from impasto.raster.drawing import Colour, Drawing
 from impasto.raster.project import project_adjoint
 from impasto.raster.spec import OUTPUTS, Spec
 from impasto.raster.workspace import Workspace
-from impasto.table import Table
+from impasto.textures.painting import Painting
 
 Frequencies: TypeAlias = int | Literal["auto"]
 
@@ -52,11 +52,12 @@ def render(
     outputs: Iterable[str] = ("rgb",),
     background: Colour | None = None,
     frequencies: Frequencies | None = None,
+    time: float = 0.0,
 ) -> Rendering:
-    """Draw a model from a camera in the capture's frame. Gradients flow to the model's fields.
+    """Draw a model from a camera in the capture's frame. Gradients flow to its fields and its texture.
 
     `frequencies` cuts the outlines of a Fourier model short: to so many terms, or with "auto" to as many as
-    each splat's size on the screen can show.
+    each splat's size on the screen can show. `time`, from 0 to 1, is for a texture that reads it.
     """
     wanted = frozenset([outputs] if isinstance(outputs, str) else outputs)
     if not wanted or not wanted <= OUTPUTS.keys():
@@ -70,13 +71,15 @@ def render(
         else:
             primitive = replace(primitive, frequencies=frequencies)
 
-    spec = Spec(primitive, model.splats.layout, model.sh_degree, wanted)
+    texture, tensors = model.texture, (model.splats.blocks, *(model.texture.tensors.values() if model.texture else ()))
+    spec = Spec.of(primitive, model.splats.layout, model.sh_degree, wanted, pattern=texture and texture.painter)
     scene = model.frame.own_camera(camera), model.background if background is None else background, spec
-    if model.splats.blocks.requires_grad and torch.is_grad_enabled():
-        images = _Draw.apply(model.splats.blocks, model.splats, scene)  # type: ignore[no-untyped-call]
+    if any(tensor.requires_grad for tensor in tensors) and torch.is_grad_enabled():
+        images = _Draw.apply(model, scene, time, *tensors)  # type: ignore[no-untyped-call]
     else:
         workspace = vars(_per_thread).setdefault(str(model.device), Workspace(model.device))
-        images = _copy_outputs(Drawing(model.splats, *scene, workspace))
+        painting = Painting(texture, model.splats, workspace, time, keeps=True) if texture else None
+        images = _copy_outputs(Drawing(model.splats, *scene, workspace, painting))
     named = dict(zip(sorted(wanted), images, strict=True))
     named |= {name: named[name] * model.frame.scale**power for name, power in _LENGTH_POWERS.items() if name in named}
     return Rendering({name: image.squeeze(2) for name, image in named.items()})
@@ -89,19 +92,26 @@ def _copy_outputs(drawing: Drawing) -> tuple[Tensor, ...]:
 
 class _Draw(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, blocks: Tensor, splats: Table, scene: tuple[Camera, Colour, Spec]) -> tuple[Tensor, ...]:
-        ctx.save_for_backward(blocks)
-        ctx.tasks, ctx.drawing = splats.tasks, Drawing(splats, *scene, Workspace(blocks.device))
+    def forward(
+        ctx: Any, model: Model, scene: tuple[Camera, Colour, Spec], time: float, *tensors: Tensor
+    ) -> tuple[Tensor, ...]:
+        ctx.save_for_backward(*tensors)
+        workspace = Workspace(model.device)
+        ctx.model, ctx.painting = model, model.texture and Painting(model.texture, model.splats, workspace, time)
+        ctx.drawing = Drawing(model.splats, *scene, workspace, ctx.painting)
         return _copy_outputs(ctx.drawing)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, *d_images: Tensor) -> tuple[Tensor, None, None]:
-        (blocks,), drawing = ctx.saved_tensors, ctx.drawing
+    def backward(ctx: Any, *d_images: Tensor) -> tuple[Tensor | None, ...]:
+        model, drawing = ctx.model, ctx.drawing
         spec, canvas = drawing.spec, drawing.canvas
         d_canvas = drawing.workspace.canvas("d_image", spec.planes.size, canvas.width, canvas.height)
         for name, d_image in zip(sorted(spec.outputs), d_images, strict=True):
             d_canvas.pixels(spec.planes.columns[name]).copy_(d_image)
-        rows, d_blocks = drawing.record_gradients(d_canvas), torch.zeros_like(blocks)
-        project_adjoint(ctx.tasks, blocks, drawing.view, drawing.bounds, rows, d_blocks, spec=spec)
-        return d_blocks, None, None
+        (rows, d_texels), splats = drawing.record_gradients(d_canvas), model.splats
+        d_blocks, *d_tensors = map(torch.zeros_like, ctx.saved_tensors)
+        project_adjoint(splats.tasks, splats.blocks, drawing.view, drawing.bounds, rows, d_blocks, spec=spec)
+        if model.texture:
+            ctx.painting.pull_back(d_texels, dict(zip(model.texture.tensors, d_tensors, strict=True)))
+        return None, None, None, d_blocks, *d_tensors

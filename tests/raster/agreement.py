@@ -46,9 +46,18 @@ def pulled(outputs: Tensors, pulls: Tensors, inputs: Tensors) -> Result:
 
 
 def run_kernels(scene: Scene, pulls: Tensors | None = None) -> Result:
-    pulls, fields = pulls or random_pulls(scene), leaves(scene.fields, torch.float32)
-    model = scene.with_fields(**fields).model()
-    return pulled(render(model, scene.camera, outputs=pulls, background=BACKGROUND).outputs, pulls, fields)
+    pulls, fields = pulls or random_pulls(scene), leaves(scene.learnt, torch.float32)
+    model = scene.with_learnt(fields).model()
+    rendering = render(model, scene.camera, outputs=pulls, background=BACKGROUND, time=scene.time)
+    return pulled(rendering.outputs, pulls, fields)
+
+
+def run_reference(scene: Scene, **options) -> tuple[reference.Reference, Tensors]:
+    """And the leaves that it was computed from."""
+    fields = leaves(scene.learnt, torch.float64)
+    scene = scene.with_learnt(fields)
+    options |= {"painter": scene.painter, "tensors": scene.tensors, "time": scene.time}
+    return reference.render(scene.primitive, scene.in_world(), scene.camera, BACKGROUND, **options), fields
 
 
 def nudged(scene: Scene) -> Scene:
@@ -67,12 +76,6 @@ def without_borderline(images: Tensors, expected: reference.Reference) -> dict[s
 
 def assert_agrees(scene: Scene, outputs: Iterable[str] = OUTPUTS) -> reference.Reference:
     """In value and gradient. Returns the reference, for a test to check that its scene is what it was meant to be."""
-
-    def run_reference(scene: Scene) -> tuple[reference.Reference, Tensors]:
-        fields = leaves(scene.fields, torch.float64)
-        return reference.render(
-            scene.primitive, scene.with_fields(**fields).in_world(), scene.camera, BACKGROUND
-        ), fields
 
     def assert_close(*results: Result) -> None:
         assert_images_close(*(without_borderline(result.outputs, expected) for result in results))

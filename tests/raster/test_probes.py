@@ -38,7 +38,7 @@ def test_probes_sum_over_the_pixels_that_a_splat_is_drawn_on(primitive, device):
     model = scene.model()
     spec = Spec(primitive, model.splats.layout, model.sh_degree, probes=Probes(True, STRONG))
     drawing = Drawing(model.splats, scene.camera, BACKGROUND, spec, Workspace(device))
-    rows = drawing.record_gradients(Canvas.of(pull.to(device))).view(-1, row_size(spec.record_gradient.size)).cpu()
+    rows = drawing.record_gradients(Canvas.of(pull.to(device))).rows.view(-1, row_size(spec.record_gradient.size)).cpu()
     sums = {name: rows[: len(scene), columns] for name, columns in spec.record_gradient.columns.items()}
 
     sums["weight"], strong_pixels = sums["weight"].unbind(1)

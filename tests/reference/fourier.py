@@ -27,7 +27,7 @@ def layers(options, fields: dict[str, Tensor], camera: Camera, pixels: Tensor) -
         if options.antialias:
             opacity = opacity / area_gain
     u, v, depth = _intersect(centres, tangents, rays(pixels, camera))
-    hit = depth > 0
+    hit, point = depth > 0, 2.5 * torch.stack([u, v], dim=3) / radius[..., None]
     inset = _inset(u, v, radius, coefficients, power)
 
     # Value and slope by sigma come from the hard window; its slope by the inset is attached separately.
@@ -36,7 +36,7 @@ def layers(options, fields: dict[str, Tensor], camera: Camera, pixels: Tensor) -
     if not options.margin:
         slope = sigma * window / inset.clamp(min=1e-3)  # the true one, but kept finite at a hard edge
         alpha = opacity * (window + slope.detach() * _gradient_only(inset))
-        return Layers(alpha, depth, axes[:, :, 2], borderline=_on_hard_edge(inset, sigma))
+        return Layers(alpha, depth, axes[:, :, 2], point, borderline=_on_hard_edge(inset, sigma))
 
     alpha = opacity * (window + _gradient_only(_surrogate(inset, sigma.detach())))
     fed_radius = radius if options.outside_feeds_radius else radius.detach()
@@ -44,7 +44,7 @@ def layers(options, fields: dict[str, Tensor], camera: Camera, pixels: Tensor) -
     reached = hit & (inset > -options.margin) & (opacity > MIN_ALPHA)
     ghost = torch.where(reached, opacity.detach() * _gradient_only(_surrogate(routed, sigma.detach())), 0.0)
     borderline = _on_hard_edge(inset, sigma) | near(inset, -options.margin)
-    return Layers(alpha, depth, axes[:, :, 2], ghost, borderline, reached)
+    return Layers(alpha, depth, axes[:, :, 2], point, ghost, borderline, reached)
 
 
 def _series(options, fields: dict[str, Tensor], radius_in_pixels: Tensor) -> Tensor:

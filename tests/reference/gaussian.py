@@ -24,7 +24,9 @@ def layers(options, fields: dict[str, Tensor], camera: Camera, pixels: Tensor) -
     alpha = opacities[:, None, None] * torch.exp(-distances_squared / 2)
 
     shortest_axes = axes[torch.arange(len(axes)), :, fields["log_scales"].argmin(dim=1)]
-    return Layers(alpha, centres[:, 2, None, None].expand_as(alpha), shortest_axes)
+    screen_from_own = jacobians @ axes * fields["log_scales"].exp()[:, None]
+    point = torch.einsum("nik,nij,nhwj->nhwk", screen_from_own, dilated.inverse(), offsets)
+    return Layers(alpha, centres[:, 2, None, None].expand_as(alpha), shortest_axes, point)
 
 
 def _within_guard_band(centres: Tensor, camera: Camera) -> Tensor:

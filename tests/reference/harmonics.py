@@ -7,8 +7,14 @@ from torch import Tensor
 def colours(dc: Tensor, rest: Tensor, sight_lines: Tensor) -> Tensor:
     """[N, 3], from coefficients [N, 3] and [N, 3 (bands - 1)] and the vectors [N, 3] from the camera to the splats."""
     coefficients = torch.cat([dc, rest], dim=1).unflatten(1, (-1, 3))
-    x, y, z = (sight_lines / sight_lines.norm(dim=1, keepdim=True)).unbind(1)
-    basis = [
+    used = basis(sight_lines / sight_lines.norm(dim=1, keepdim=True))[:, : coefficients.shape[1]]
+    return (0.5 + torch.einsum("nb,nbc->nc", used, coefficients)).clamp(min=0)
+
+
+def basis(directions: Tensor) -> Tensor:
+    """[N, 16]"""
+    x, y, z = directions.unbind(1)
+    functions = [
         0.2820947918 * torch.ones_like(x),
         -0.4886025119 * y,
         0.4886025119 * z,
@@ -26,5 +32,4 @@ def colours(dc: Tensor, rest: Tensor, sight_lines: Tensor) -> Tensor:
         1.4453057213 * z * (x**2 - y**2),
         -0.5900435899 * x * (x**2 - 3 * y**2),
     ]
-    used = torch.stack(basis[: coefficients.shape[1]], dim=1)
-    return (0.5 + torch.einsum("nb,nbc->nc", used, coefficients)).clamp(min=0)
+    return torch.stack(functions, dim=1)

@@ -27,10 +27,11 @@ def layers(options, fields: dict[str, Tensor], camera: Camera, pixels: Tensor) -
     depth = (m2 * point).sum(dim=3)
     squared = torch.where(depth > 0, point[..., :2].square().sum(dim=3), torch.inf)
     if not options.low_pass:
-        return Layers(opacity * torch.exp(-squared / 2), depth, axes[:, :, 2])
+        return Layers(opacity * torch.exp(-squared / 2), depth, axes[:, :, 2], point[..., :2])
 
     # The filter lies about the projected centre, and has that centre's depth.
     filtered = 2 * (pixels - project(centres, camera)[:, None, None]).square().sum(dim=3)
     alpha = opacity * torch.exp(-torch.minimum(squared, filtered) / 2)
     depth = torch.where(squared < filtered, depth, centres[:, 2, None, None])
-    return Layers(alpha, depth, axes[:, :, 2], borderline=near(squared / filtered, 1.0) & (alpha > MIN_ALPHA))
+    borderline = near(squared / filtered, 1.0) & (alpha > MIN_ALPHA)
+    return Layers(alpha, depth, axes[:, :, 2], point[..., :2], borderline=borderline)

@@ -24,3 +24,12 @@ def normal_loss(outputs: dict[str, Tensor], camera: Camera) -> Tensor:
     interior = torch.nn.functional.normalize(torch.linalg.cross(down, right), dim=2)
     depth_normals = torch.nn.functional.pad(interior, (0, 0, 1, 1, 1, 1))
     return (1 - outputs["alpha"].detach() * (outputs["normal"] * depth_normals).sum(dim=2)).mean()
+
+
+def median_normal_loss(outputs: dict[str, Tensor], camera: Camera) -> Tensor:
+    """The same of the median depth, where a pixel and its neighbours have one (Yu et al. 2024)."""
+    has = outputs["median_depth"] > 0
+    whole = has[1:-1, 1:-1] & has[2:, 1:-1] & has[:-2, 1:-1] & has[1:-1, 2:] & has[1:-1, :-2]
+    normals = torch.nn.functional.normalize(outputs["normal"], dim=2)
+    alpha = torch.nn.functional.pad(whole.double(), (1, 1, 1, 1))
+    return normal_loss({"depth": outputs["median_depth"], "normal": normals, "alpha": alpha}, camera)

@@ -64,7 +64,8 @@ def updated(
     spec = Spec(scene.primitive, population.splats.layout, sh_degree, probes=densifier.probes)
     drawing = Drawing(population.splats, scene.camera, BACKGROUND, spec, Workspace(scene.device))
     plain_adam = "sh_rest" in state["first_moments"]
-    update(population, drawing, Canvas.of(pull.to(scene.device)), rates_for(scene), densifier, noise_key, plain_adam)
+    rows = drawing.record_gradients(Canvas.of(pull.to(scene.device))).rows
+    update(population, drawing, rows, rates_for(scene), densifier, noise_key, plain_adam)
     return {name: table.to("cpu").fields() for name, table in population.tables().items()}
 
 

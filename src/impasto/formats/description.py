@@ -3,7 +3,8 @@
 import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, Self, TypeVar
 
 from torch import Tensor
 
@@ -11,8 +12,11 @@ from impasto.errors import ImpastoError
 from impasto.model import Frame, Model, Protocol
 from impasto.primitives import PRIMITIVES, Primitive
 from impasto.raster.drawing import Colour
+from impasto.textures import Painter
 
 _LARGEST = 1e100  # so that squares are finite too
+
+Part = TypeVar("Part", bound=Primitive | Painter)
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Description:
     def to_json(self) -> dict[str, Any]:
         """Numbers are made floats, because 1 and 1.0 are equal but are written differently."""
         return {
-            "primitive": {"name": self.primitive.name, "options": asdict(self.primitive)},
+            "primitive": options_to_json(self.primitive),
             "frame": {"origin": _triple(self.frame.origin), "scale": float(self.frame.scale)},
             "background": _triple(self.background),
             "protocol": self.protocol and asdict(self.protocol) | {"downscale": float(self.protocol.downscale)},
@@ -43,18 +47,24 @@ class Description:
     def from_json(cls, header: Mapping[str, Any]) -> Self:
         """Raises ValueError, with the reason."""
         try:
-            name, protocol = header["primitive"]["name"], header["protocol"]
-            if name not in PRIMITIVES:
-                raise ValueError(f"its splats are of the kind {reprlib.repr(name)}, which may need a newer impasto")
+            primitive, protocol = options_from_json(header["primitive"], PRIMITIVES, "splats"), header["protocol"]
             origin = _triple([number(part, "origin") for part in header["frame"]["origin"]])
             frame = Frame(origin, number(header["frame"]["scale"], "scale", least=1 / _LARGEST))
-            primitive = _primitive(PRIMITIVES[name], header["primitive"]["options"])
             background = _triple([number(part, "background") for part in header["background"]])
             return cls(primitive, frame, background, None if protocol is None else _protocol(protocol))
         except KeyError as error:
             raise ValueError(f"its header lacks {error}") from error
         except (ImpastoError, TypeError) as error:
             raise ValueError(error) from error
+
+
+def check_untextured(model: Model, path: Path) -> None:
+    """For a format that has no place for a texture."""
+    if model.texture:
+        raise ImpastoError(
+            f"{path} cannot hold this model's texture, and its splats were trained to be drawn with it.\n"
+            "Keep the .safetensors file, or retrain them first: impasto train --from RUN --texture none -o NEW."
+        )
 
 
 def number(value: object, name: str, least: float = -_LARGEST) -> float:
@@ -71,12 +81,19 @@ def whole_number(value: object, name: str, least: float = -_LARGEST) -> int:
     return value
 
 
-def _primitive(kind: type[Primitive], options: dict[str, Any]) -> Primitive:
+def options_to_json(part: Primitive | Painter) -> dict[str, Any]:
+    return {"name": part.name, "options": asdict(part)}
+
+
+def options_from_json(entry: Mapping[str, Any], kinds: Mapping[str, type[Part]], what: str) -> Part:
     """Each option must be of the type of its default, since kernels are traced with it."""
+    if entry["name"] not in kinds:
+        raise ValueError(f"its {what} are of the kind {reprlib.repr(entry['name'])}, which may need a newer impasto")
+    kind, options = kinds[entry["name"]], entry["options"]
     defaults = asdict(kind())
     for name, value in {**options}.items():
         if name not in defaults:
-            raise ValueError(f"its splats have the option {reprlib.repr(name)}, which may need a newer impasto")
+            raise ValueError(f"its {what} have the option {reprlib.repr(name)}, which may need a newer impasto")
         if isinstance(defaults[name], bool):
             if value not in (False, True):
                 raise _wrong(name, value)

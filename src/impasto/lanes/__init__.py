@@ -19,6 +19,7 @@ from impasto.lanes.maths import (
     any_nan,
     clamp,
     cos_sin,
+    cross,
     detach,
     dot,
     equal,
@@ -29,10 +30,12 @@ from impasto.lanes.maths import (
     log2,
     maximum,
     minimum,
+    normalised,
     rsqrt,
     sigmoid,
     spread,
     sqrt,
+    tanh,
     to_int,
     total,
     where,
@@ -44,8 +47,8 @@ from impasto.lanes.target import CPU, GPU, Target, target_for
 
 __all__ = [
     "CPU", "GPU", "LOG2_E", "Buffer", "Number", "Program", "Scratch", "Target", "TileProgram", "Value", "Variable",
-    "all_finite", "any_lane", "any_nan", "as_value", "clamp", "cos_sin", "detach", "dot", "equal", "exp", "exp2",
-    "floor", "gradients", "interleaved", "lane_count", "lane_index", "log2", "loop", "maximum", "minimum", "row_size",
-    "rsqrt", "set_bits", "set_bits_in_pairs", "sigmoid", "span", "spread", "sqrt", "target_for", "to_int", "total",
-    "when", "where", "with_slopes",
+    "all_finite", "any_lane", "any_nan", "as_value", "clamp", "cos_sin", "cross", "detach", "dot", "equal", "exp",
+    "exp2", "floor", "gradients", "interleaved", "lane_count", "lane_index", "log2", "loop", "maximum", "minimum",
+    "normalised", "row_size", "rsqrt", "set_bits", "set_bits_in_pairs", "sigmoid", "span", "spread", "sqrt", "tanh",
+    "target_for", "to_int", "total", "when", "where", "with_slopes",
 ]  # fmt: skip

@@ -23,6 +23,10 @@ def _deposit(code: Assembly, value: Operand, pointer: Value, at: Operand) -> Non
     code.lines.append(f"store {value}, {_address(code, pointer, at)}, align 1")
 
 
+def _accumulate(code: Assembly, value: Operand, pointer: Value, at: Operand) -> None:
+    _deposit(code, code.binary("add", _fetch(code, value.type, pointer, at), value), pointer, at)
+
+
 def _from_stored(code: Assembly, stored: Operand, statement: Value) -> Operand:
     how = "uitofp" if statement.kind == "float" else "sext"
     return code.cast(how, stored, type_of(statement.kind, statement.wide))
@@ -81,10 +85,15 @@ def _row_parts(code: Assembly, row: Operand, count: int) -> list[Operand]:
     return [code.binary("add", start, offset) for offset in range(0, count, WIDTH)]
 
 
-def _squares(code: Assembly, first: Value, count: int) -> list[tuple[Operand, ...]]:
+def _squares(code: Assembly, rows: Value, count: int) -> list[tuple[Operand, ...]]:
     """The rows of all lanes, cut into squares: for each square, where its rows start."""
-    rows = [code.binary("add", code.operand(first), lane) for lane in range(WIDTH)]
-    return list(zip(*(_row_parts(code, row, count) for row in rows), strict=True))
+
+    def row_of(lane: int) -> Operand:
+        if rows.wide:
+            return code.cast("sext", code.let("i32", f"extractelement {code.operand(rows)}, i32 {lane}"), "i64")
+        return code.binary("add", code.operand(rows), lane)
+
+    return list(zip(*(_row_parts(code, row_of(lane), count) for lane in range(WIDTH)), strict=True))
 
 
 def _in_squares(code: Assembly, columns: Sequence[Value]) -> list[list[Operand]]:
@@ -118,9 +127,9 @@ def on_get_row(code: Assembly, statement: Value, pointer: Value, row: Value) -> 
     code.columns[statement] = [_fetch(code, "float", pointer, place) for place in places]
 
 
-def on_load_rows(code: Assembly, statement: Value, pointer: Value, first: Value) -> None:
+def on_load_rows(code: Assembly, statement: Value, pointer: Value, rows: Value) -> None:
     code.columns[statement] = []
-    for starts in _squares(code, first, statement.detail):
+    for starts in _squares(code, rows, statement.detail):
         code.columns[statement] += _transpose(code, [_fetch(code, FLOATS, pointer, start) for start in starts])
 
 
@@ -128,10 +137,14 @@ def on_column(code: Assembly, statement: Value, rows: Value) -> Operand:
     return code.columns[rows][int(statement.detail)]
 
 
-def on_store_rows(code: Assembly, _: Value, pointer: Value, first: Value, *columns: Value) -> None:
-    for starts, square in zip(_squares(code, first, len(columns)), _in_squares(code, columns), strict=True):
+def on_store_rows(code: Assembly, statement: Value, pointer: Value, rows: Value, *columns: Value) -> None:
+    write = _accumulate if statement.op == "add_rows" else _deposit
+    for starts, square in zip(_squares(code, rows, len(columns)), _in_squares(code, columns), strict=True):
         for start, row in zip(starts, _transpose(code, square), strict=True):
-            _deposit(code, row, pointer, start)
+            write(code, row, pointer, start)
+
+
+on_add_rows = on_store_rows
 
 
 def on_add_sums(code: Assembly, _: Value, pointer: Value, row: Value, *columns: Value) -> None:
@@ -139,4 +152,4 @@ def on_add_sums(code: Assembly, _: Value, pointer: Value, row: Value, *columns: 
         for level in range(4):
             pairs = zip(sums[::2], sums[1::2], strict=True)
             sums = [code.binary("add", *_unzip(code, a, b, level)) for a, b in pairs]
-        _deposit(code, code.binary("add", _fetch(code, FLOATS, pointer, start), sums[0]), pointer, start)
+        _accumulate(code, sums[0], pointer, start)

@@ -80,6 +80,14 @@ def sigmoid(x: Value) -> Value:
     return with_slopes(value, (x, value * (1.0 - value)))
 
 
+def tanh(x: Value) -> Value:
+    """Exactly 0 at 0."""
+    fall = exp2(maximum(abs(x) * (-2 * LOG2_E), -100.0))
+    size = (1.0 - fall) / (1.0 + fall)
+    value = where(x < 0.0, -size, where(x > 0.0, size, x))
+    return with_slopes(value, (x, 1.0 - value * value))
+
+
 def polynomial(coefficients: Sequence[Number], x: Number) -> Value:
     """coefficients[0] + coefficients[1] x + ..., by Horner's rule."""
     result = as_value(coefficients[-1])
@@ -103,6 +111,16 @@ def total(terms: Iterable[Number]) -> Value:
 
 def dot(a: Iterable[Number], b: Iterable[Number]) -> Value:
     return total(x * y for x, y in zip(a, b, strict=True))
+
+
+def cross(a: Sequence[Value], b: Sequence[Value]) -> list[Value]:
+    return [a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))]
+
+
+def normalised(vector: Sequence[Value]) -> list[Value]:
+    """Of unit length, or zero."""
+    scale = rsqrt(dot(vector, vector) + 1e-20)
+    return [part * scale for part in vector]
 
 
 def all_finite(values: Iterable[Value]) -> Value:

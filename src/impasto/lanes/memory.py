@@ -53,23 +53,30 @@ class Buffer:
         whole = record("get_row", self.pointer, row, kind="float", detail=count)
         return [record("column", whole, kind="float", detail=k) for k in range(count)]
 
-    def load_rows(self, first: Value, count: int) -> list[Value]:
-        """The `count` columns of one row a lane, from row `first` on. Rows are `row_size(count)` long."""
-        rows = record("load_rows", self.pointer, first, kind="float", wide=True, detail=count)
-        return [record("column", rows, kind="float", wide=True, detail=k) for k in range(count)]
+    def load_rows(self, rows: Value, count: int) -> list[Value]:
+        """The `count` columns of one row a lane: each lane's own if `rows` is wide, or else from that row on."""
+        whole = record("load_rows", self.pointer, rows, kind="float", wide=True, detail=count)
+        return [record("column", whole, kind="float", wide=True, detail=k) for k in range(count)]
 
-    def store_rows(self, first: Value, columns: Sequence[Number]) -> None:
+    def store_rows(self, rows: Value, columns: Sequence[Number]) -> None:
         """The inverse of `load_rows`."""
-        record("store_rows", self.pointer, first, *(spread(as_value(column, "float")) for column in columns))
+        record("store_rows", self.pointer, rows, *_wide_floats(columns))
+
+    def add_rows(self, rows: Value, columns: Sequence[Number]) -> None:
+        """Add to one row a lane. Lanes may share a row, but only a GPU lets two tasks do so."""
+        record("add_rows", self.pointer, rows, *_wide_floats(columns))
 
     def add_sums(self, row: Number, columns: Sequence[Number]) -> None:
         """Add each column's sum over the lanes to a row. Only a GPU lets two tasks share a row."""
-        sums = (spread(as_value(column, "float")) for column in columns)
-        record("add_sums", self.pointer, as_value(row, "int"), *sums)
+        record("add_sums", self.pointer, as_value(row, "int"), *_wide_floats(columns))
 
     def prefetch(self, at: Value) -> None:
         """A hint that this element will soon be read."""
         record("prefetch", self.pointer, at)
+
+
+def _wide_floats(columns: Sequence[Number]) -> list[Value]:
+    return [spread(as_value(column, "float")) for column in columns]
 
 
 class Variable:

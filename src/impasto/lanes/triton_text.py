@@ -226,13 +226,13 @@ class _Writer:
         is_float = pointer.detail == "float32"
         self.emit(self.dialect.store_floats(address, [lanes]) if is_float else f"tl.store({address}, {lanes})")
 
-    def row_address(self, pointer: Value, first: Value, count: int, wide: bool) -> str:
-        """Of the row `first`, or of one row a lane from there on."""
-        row = f"({self.operand(first)} + {self.indices(self.width)})" if wide else self.operand(first)
-        return self.let(f"{self.results[pointer]} + {row} * {row_size(count)}")
+    def row_address(self, pointer: Value, rows: Value, count: int, wide: bool) -> str:
+        """Of one row, or of one a lane."""
+        row = f"({self.operand(rows)} + {self.indices(self.width)})" if wide and not rows.wide else self.operand(rows)
+        return self.let(f"{self.results[pointer]} + {row}.to(tl.int64) * {row_size(count)}")
 
-    def on_load_rows(self, statement: Value, pointer: Value, first: Value) -> None:
-        start, self.parts[statement] = self.row_address(pointer, first, statement.detail, statement.wide), []
+    def on_load_rows(self, statement: Value, pointer: Value, rows: Value) -> None:
+        start, self.parts[statement] = self.row_address(pointer, rows, statement.detail, statement.wide), []
         for column in range(0, statement.detail, QUAD):
             names = [f"v{next(self.numbers)}" for _ in range(QUAD)]
             self.emit(f"{', '.join(names)} = {self.dialect.load_floats(f'{start} + {column}', QUAD)}")
@@ -243,12 +243,17 @@ class _Writer:
     def on_column(self, statement: Value, rows: Value) -> str:
         return self.parts[rows][int(statement.detail)]
 
-    def on_store_rows(self, _: Value, pointer: Value, first: Value, *columns: Value) -> None:
-        start = self.row_address(pointer, first, len(columns), wide=True)
+    def on_store_rows(self, _: Value, pointer: Value, rows: Value, *columns: Value) -> None:
+        start = self.row_address(pointer, rows, len(columns), wide=True)
         padding = [as_value(0.0)] * (row_size(len(columns)) - len(columns))
         values = [self.operand(value, wide=True) for value in (*columns, *padding)]
         for column in range(0, len(values), QUAD):
             self.emit(self.dialect.store_floats(f"{start} + {column}", values[column : column + QUAD]))
+
+    def on_add_rows(self, _: Value, pointer: Value, rows: Value, *columns: Value) -> None:
+        start = self.row_address(pointer, rows, len(columns), wide=True)
+        for index, column in enumerate(columns):
+            self.emit(f"tl.atomic_add({start} + {index}, {self.operand(column)}, None, 'relaxed')")
 
     def on_add_sums(self, _: Value, pointer: Value, row: Value, *columns: Value) -> None:
         start, threads = self.row_address(pointer, row, len(columns), wide=False), self.indices(WARP)

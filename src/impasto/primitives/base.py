@@ -1,7 +1,7 @@
 """What the renderer and the densifiers ask of a primitive."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -30,7 +30,8 @@ class Footprint(NamedTuple):
 
     shape: list[Value]  # whatever `cover` needs
     bound: Ellipse  # holds every pixel that `cover` reaches; a half width of 0 culls
-    normal: list[Value]  # in the camera's frame, either way up
+    normal: list[Value]  # in the camera's frame and facing it, or whatever else `normal_at` needs
+    own_from_local: Sequence[list[Value]] = ()  # of a solid: for each own axis, the factors of `Coverage.local`
 
 
 class Coverage(NamedTuple):
@@ -39,6 +40,7 @@ class Coverage(NamedTuple):
     alpha: Value
     depth_ratio: Number = 1.0  # the depth here, over the depth of the centre
     reached: Value | None = None  # the pixels that give it a gradient, if those are more than it is drawn on
+    local: Sequence[Value] = ()  # where the ray meets it, for textures; if flat, in deviations along its two axes
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,9 @@ class Primitive(ABC):
 
     name: ClassVar[str]
     details: ClassVar[Mapping[str, int]] = {}  # fields that may be left at zero, and how many columns make a level
+    normal_size: ClassVar[int] = 3  # the length of `Footprint.normal`
+    own_from_local_size: ClassVar[int] = 0  # the length of each row of `Footprint.own_from_local`; 0 if it is flat
+    deviations_in_size: ClassVar[float] = 1.0  # its `size`, over the deviation of a Gaussian that is about as large
     dilation: float = 0.3  # variance added to the footprint, in pixels squared, so that none slips between pixels
     antialias: bool = False  # dim a dilated footprint so that it keeps its mass
 
@@ -71,6 +76,10 @@ class Primitive(ABC):
     @abstractmethod
     def cover(self, shape: list[Value], dx: Value, dy: Value) -> Coverage:
         """A lane program over pixels, which lie (dx, dy) from the projected centre."""
+
+    def normal_at(self, shape: list[Value], normal: list[Value], dx: Value, dy: Value) -> list[Value]:
+        """A lane program over pixels: the unit normal there."""
+        return normal
 
     @abstractmethod
     def size(self, splat: Fields) -> Value:

@@ -54,6 +54,7 @@ class FourierSurfel(Primitive):
 
     name: ClassVar[str] = "fourier"
     details: ClassVar[Mapping[str, int]] = {"terms": 2}
+    deviations_in_size: ClassVar[float] = 2.5
     dilation: float = 0.15
     cartesian: bool = False
     dome: bool = False
@@ -98,7 +99,8 @@ class FourierSurfel(Primitive):
         visible_share = 1.0 - exp2(log2(MIN_ALPHA / maximum(opacity, MIN_ALPHA)) / sigma)
         share = where(opacity > MIN_ALPHA, 1.0 + self.margin if self.margin else visible_share, 0.0)
         bound = plane.bound(outline.longest(terms) * (sqrt(share) if self.dome else share), placed, view)
-        return Footprint([*plane.homography(), opacity, sigma, *outline.even, *outline.odd], bound, placed.axes[2])
+        shape = [*plane.homography(), opacity, sigma, *outline.even, *outline.odd]
+        return Footprint(shape, bound, placed.facing(placed.axes[2]))
 
     def _drawn_terms(self, splat: Fields, growth: Number, radius_in_pixels: Value) -> Terms:
         """`growth` times the terms of this level of detail."""
@@ -130,16 +132,18 @@ class FourierSurfel(Primitive):
         window = where(inset > 0.0, exp2(sigma * log_inset), 0.0)
         alpha = opacity * window
         by_sigma = alpha * log_inset * math.log(2)
+        local = [part * (depth_ratio * self.deviations_in_size) for part in (u, v)]
         if not self.margin:
             # Below sigma = 1 the slope is infinite at the edge.
             by_inset = alpha * sigma / maximum(inset, 1e-3)
-            return Coverage(with_slopes(alpha, (opacity, window), (sigma, by_sigma), (inset, by_inset)), depth_ratio)
+            alpha = with_slopes(alpha, (opacity, window), (sigma, by_sigma), (inset, by_inset))
+            return Coverage(alpha, depth_ratio, local=local)
 
         drawn = where(alpha > MIN_ALPHA, 1.0, 0.0)
         routed = self._inset(outline, *(with_slopes(value, (value, drawn)) for value in (u, v, depth_ratio)))
         by_inset = opacity * _surrogate_slope(maximum(inset, -self.margin), sigma)
         alpha = with_slopes(alpha, (opacity, window * drawn), (sigma, by_sigma * drawn), (routed, by_inset))
-        return Coverage(alpha, depth_ratio, reached=inset > -self.margin)
+        return Coverage(alpha, depth_ratio, inset > -self.margin, local)
 
     def _inset(self, outline: Outline, u: Value, v: Value, depth_ratio: Value) -> Value:
         """1 - (rho / r(theta))^p: 1 at the centre, 0 on the outline."""

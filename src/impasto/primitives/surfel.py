@@ -1,6 +1,5 @@
 """The Gaussian surfel of 2DGS (Huang et al. 2024): a flat Gaussian, drawn where each ray meets its plane."""
 
-import math
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,12 +7,11 @@ import torch
 from torch import Tensor
 
 from impasto.lanes import LOG2_E, Value, exp, exp2, log2, maximum, minimum, sqrt, where
-from impasto.primitives.base import MIN_ALPHA, Coverage, Ellipse, Footprint, Primitive
+from impasto.primitives.base import Coverage, Ellipse, Footprint, Primitive
 from impasto.primitives.plane import HOMOGRAPHY_SIZE, Plane, hit, random_quats
+from impasto.primitives.spot import UNIT, squared_reach
 from impasto.primitives.viewpoint import Placed, Viewpoint
 from impasto.table import Fields, Layout
-
-_UNIT = math.sqrt(2 / LOG2_E)  # in deviations, so that the falloff is 2^(-u² - v²)
 
 
 @dataclass(frozen=True)
@@ -33,26 +31,27 @@ class GaussianSurfel(Primitive):
         return HOMOGRAPHY_SIZE + 1
 
     def project(self, splat: Fields, placed: Placed, view: Viewpoint) -> Footprint:
-        plane = sharp = Plane.of(placed, [exp(log_scale) * _UNIT for log_scale in splat["log_scales"]], view)
+        plane = sharp = Plane.of(placed, [exp(log_scale) * UNIT for log_scale in splat["log_scales"]], view)
         opacity = placed.opacity
         if self.dilation:
-            plane = sharp.dilated(self.dilation * _UNIT**2)
+            plane = sharp.dilated(self.dilation * UNIT**2)
             if self.antialias:
                 opacity *= abs(sharp.determinant / plane.determinant)
         log_opacity = log2(maximum(opacity, 1e-30))
-        reach = sqrt(maximum(log_opacity - math.log2(MIN_ALPHA), 0.0))
+        reach = sqrt(squared_reach(log_opacity))
         bound = plane.bound(reach, placed, view)
         if self.low_pass:
             bound = _widened(bound, reach * LOG2_E**-0.5)
-        return Footprint([*plane.homography(), log_opacity], bound, placed.axes[2])
+        return Footprint([*plane.homography(), log_opacity], bound, placed.facing(placed.axes[2]))
 
     def cover(self, shape: list[Value], dx: Value, dy: Value) -> Coverage:
         u, v, depth_ratio = hit(shape[:HOMOGRAPHY_SIZE], dx, dy)
         fall = (u * u + v * v) * (depth_ratio * depth_ratio)
+        local = [part * (depth_ratio * UNIT) for part in (u, v)]
         if self.low_pass:
             filtered = (dx * dx + dy * dy) * LOG2_E
             fall, depth_ratio = minimum(fall, filtered), where(fall < filtered, depth_ratio, 1.0)
-        return Coverage(exp2(shape[-1] - fall), depth_ratio)
+        return Coverage(exp2(shape[-1] - fall), depth_ratio, local=local)
 
     def size(self, splat: Fields) -> Value:
         return 0.5 * (exp(splat["log_scales"][0]) + exp(splat["log_scales"][1]))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from impasto.camera import Camera
-from impasto.lanes import Number, Value, dot, sigmoid
+from impasto.lanes import Number, Value, dot, sigmoid, where
 from impasto.table import Fields
 
 
@@ -32,6 +32,11 @@ class Placed(NamedTuple):
     slope: tuple[Value, Value]  # x / z and y / z of the centre
     pixel: tuple[Value, Value]
     opacity: Value
+
+    def facing(self, direction: list[Value]) -> list[Value]:
+        """A direction or its opposite, whichever looks at the camera."""
+        sign = where(dot(direction, self.centre) > 0.0, -1.0, 1.0)
+        return [part * sign for part in direction]
 
 
 def place(splat: Fields, view: Viewpoint) -> Placed:

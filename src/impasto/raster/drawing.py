@@ -1,5 +1,8 @@
 """One view on its way through the rasteriser."""
 
+from collections.abc import Callable
+
+import torch
 from torch import Tensor
 
 from impasto.camera import Camera
@@ -8,40 +11,64 @@ from impasto.primitives.viewpoint import Viewpoint
 from impasto.raster import binning_cpu, binning_gpu
 from impasto.raster.bins import Tiling
 from impasto.raster.canvas import Canvas
-from impasto.raster.composite import composite, composite_adjoint
+from impasto.raster.composite import composite
+from impasto.raster.composite_adjoint import composite_adjoint
+from impasto.raster.layer import Records
 from impasto.raster.project import project
 from impasto.raster.spec import BOUNDS, Spec
 from impasto.raster.workspace import Workspace
 from impasto.table import Table, padded
 
 Colour = tuple[float, float, float]
+Paint = Callable[[Tensor, Viewpoint], tuple[Tensor, ...]]  # from the primitives whose textures show to `Records.texels`
 
 
-class Drawing:
-    """Draws `splats` into `canvas`. It lives in the workspace, so the next drawing there replaces it."""
+class Projection:
+    """Splats on the screen, sorted into bins. It lives in the workspace, so the next one there replaces it."""
 
-    def __init__(self, splats: Table, camera: Camera, background: Colour, spec: Spec, workspace: Workspace) -> None:
+    def __init__(
+        self, splats: Table, camera: Camera, spec: Spec, workspace: Workspace, paint: Paint | None = None
+    ) -> None:
         target, rows = target_for(workspace.device), padded(splats.count)
         self.spec, self.workspace, self.view = spec, workspace, Viewpoint.of(camera)
-        self._tiling = Tiling.of(target)
+        self.tiling = Tiling.of(target)
 
-        self._records = workspace.buffer("records", rows * row_size(spec.record.size))
+        records = workspace.buffer("records", rows * row_size(spec.record.size))
         self.bounds = workspace.buffer("bounds", rows * BOUNDS.size)
-        project(splats.tasks, splats.blocks, splats.count, self.view, self._records, self.bounds, spec=spec)
+        textured = workspace.buffer("textured", rows if paint else 1, torch.int32)
+        project(splats.tasks, splats.blocks, splats.count, self.view, records, self.bounds, textured, spec=spec)
+        self.records = Records(records, paint(textured.nonzero().flatten(), self.view) if paint else ())
 
         binning = binning_cpu.Binning if target is CPU else binning_gpu.Binning
         self._binning = binning(self.bounds, camera.width, camera.height, workspace)
+        self.bins = self._binning.bins
 
-        bins = self._binning.bins
+
+class Drawing(Projection):
+    """Draws `splats` into `canvas`. A spec with a pattern needs `paint`."""
+
+    def __init__(
+        self,
+        splats: Table,
+        camera: Camera,
+        background: Colour,
+        spec: Spec,
+        workspace: Workspace,
+        paint: Paint | None = None,
+    ) -> None:
+        super().__init__(splats, camera, spec, workspace, paint)
         self.canvas = workspace.canvas("image", spec.planes.size, camera.width, camera.height)
         behind = tuple(map(float, background))
-        composite(len(bins.stops), self._records, bins, behind, self.canvas, spec=spec, tiling=self._tiling)
+        composite(len(self.bins.stops), self.records, self.bins, behind, self.canvas, spec=spec, tiling=self.tiling)
 
-    def record_gradients(self, d_canvas: Canvas) -> Tensor:
-        """One row a primitive, for `pulled_back`, which must follow: it clears the rows for the next drawing."""
-        bins, size = self._binning.bins, self.spec.record_gradient.size
-        rows = self.workspace.buffer("record_gradients", self._binning.gradient_rows * row_size(size))
-        arguments = self._records, bins, self.canvas, d_canvas.data, rows
-        composite_adjoint(len(bins.stops), *arguments, spec=self.spec, tiling=self._tiling)
-        self._binning.fold(rows, size)
-        return rows
+    def record_gradients(self, d_canvas: Canvas) -> Records:
+        """One row a primitive. Whoever reads a row must clear it for the next drawing, as `pulled_back` does."""
+        spec, count = self.spec, self._binning.gradient_rows
+        sizes = [("record", spec.record_gradient.size), *(spec.pattern.layout.sizes if spec.pattern else ())]
+        rows = [self.workspace.buffer(f"{name}_gradients", count * row_size(size)) for name, size in sizes]
+        out = Records(rows[0], tuple(rows[1:]))
+        arguments = self.records, self.bins, self.canvas, d_canvas.data, out
+        composite_adjoint(len(self.bins.stops), *arguments, spec=spec, tiling=self.tiling)
+        for buffer, (_, size) in zip(rows, sizes, strict=True):
+            self._binning.fold(buffer, size)
+        return out

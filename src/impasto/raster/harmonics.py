@@ -15,11 +15,11 @@ def rest_size(degree: int) -> int:
 
 def colour(dc: list[Value], rest: list[Value], sight_line: list[Value]) -> list[Value]:
     inverse_length = rsqrt(dot(sight_line, sight_line))
-    basis = _basis(*(part * inverse_length for part in sight_line))[: 1 + len(rest) // 3]
-    return [maximum(0.5 + dot([dc[channel], *rest[channel::3]], basis), 0.0) for channel in range(3)]
+    used = basis(*(part * inverse_length for part in sight_line))[: 1 + len(rest) // 3]
+    return [maximum(0.5 + dot([dc[channel], *rest[channel::3]], used), 0.0) for channel in range(3)]
 
 
-def _basis(x: Value, y: Value, z: Value) -> list[Number]:
+def basis(x: Value, y: Value, z: Value) -> list[Number]:
     def norm(ratio: float) -> float:
         return math.sqrt(ratio) * CONSTANT_BASIS
 

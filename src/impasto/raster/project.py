@@ -11,7 +11,6 @@ from impasto.lanes import (
     all_finite,
     any_lane,
     any_nan,
-    dot,
     gradients,
     lane_count,
     when,
@@ -28,10 +27,15 @@ NEAR = 0.02  # in the model's frame, where the cameras span about 1
 
 def _geometry(spec: Spec, splat: Fields, view: Viewpoint) -> tuple[Fields, Ellipse]:
     placed = place(splat, view)
-    shape, bound, normal = spec.primitive.project(splat, placed, view)
-    facing = where(dot(normal, placed.centre) > 0.0, -1.0, 1.0)
-    normal = [part * facing for part in normal]
-    return {"pixel": list(placed.pixel), "shape": shape, "depth": [placed.centre[2]], "normal": normal}, bound
+    shape, bound, normal, own_from_local = spec.primitive.project(splat, placed, view)
+    record = {"pixel": list(placed.pixel), "shape": shape, "depth": [placed.centre[2]], "normal": normal}
+    record |= {"strength": [], "own_from_local": []}
+    if spec.pattern:
+        pixels = spec.primitive.size(splat) * (view.fx / spec.primitive.deviations_in_size) / placed.centre[2]
+        rows = spec.pattern.own_from_local(own_from_local, splat.get("log_scales", ()))
+        record["strength"] = [spec.pattern.strength(placed.opacity, pixels)]
+        record["own_from_local"] = [factor for row in rows for factor in row]
+    return record, bound
 
 
 def _shading(splat: Fields, view: Viewpoint) -> Fields:
@@ -40,8 +44,17 @@ def _shading(splat: Fields, view: Viewpoint) -> Fields:
 
 @Program
 def project(
-    task: Value, splats: Buffer, count: Value, view: Viewpoint, records: Buffer, bounds: Buffer, *, spec: Spec
+    task: Value,
+    splats: Buffer,
+    count: Value,
+    view: Viewpoint,
+    records: Buffer,
+    bounds: Buffer,
+    textured: Buffer,
+    *,
+    spec: Spec,
 ) -> None:
+    """With a pattern, `textured` gets 1 for each primitive whose texture shows, and 0 for the rest."""
     splat_rows, bound_rows = Rows(splats, spec.stored, task), Rows(bounds, BOUNDS, task)
     record, bound = _geometry(spec, splat_rows.fields(spec.used), view)
     depth = record["depth"][0]
@@ -59,6 +72,9 @@ def project(
         for index, value in enumerate(bound):
             bound_rows.store("ellipse", index, value)
         bound_rows.store("depth", 0, where(visible, depth, 0.0))
+    if spec.pattern:
+        shows = (bound_rows.load("depth") > 0.0) & (record["strength"][0] > 0.0)
+        textured.store(task * lane_count(), where(shows, 1, 0))
 
 
 class Pulled(NamedTuple):
@@ -89,7 +105,7 @@ def pulled_back(
         row = record_gradients.load_rows(task * lane_count(), spec.record_gradient.size)
         record_gradients.store_rows(task * lane_count(), [0.0] * len(row))
         splat = Rows(splats, spec.stored, task).fields(spec.used)
-        record = spec.record.join(_geometry(spec, splat, view)[0] | _shading(splat, view))
+        record = spec.differentiable.join(_geometry(spec, splat, view)[0] | _shading(splat, view))
         gradient = spec.used.split(gradients(zip(record, row, strict=False), spec.used.join(splat)))
         checked = (value for name, values in gradient.items() if name != "sh_rest" for value in values)
         yield Pulled(visible & all_finite(checked), splat, gradient, spec.record_gradient.split(row))

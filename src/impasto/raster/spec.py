@@ -1,10 +1,12 @@
 """Everything that the rasteriser's kernels are compiled for."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 from impasto.primitives import Primitive
 from impasto.raster.harmonics import rest_size
+from impasto.raster.pattern import Pattern
 from impasto.table import Layout
 
 OUTPUTS = {"rgb": 3, "alpha": 1, "depth": 1, "median_depth": 1, "normal": 3, "distortion": 1}  # and their channels
@@ -32,6 +34,14 @@ class Spec:
     sh_degree: int  # the highest band in use
     outputs: frozenset[str] = frozenset({"rgb"})
     probes: Probes = Probes()
+    pattern: Pattern | None = None  # of the textures
+    distortion_moves_weights: bool = True  # otherwise it pulls at depths alone
+
+    @classmethod
+    @lru_cache
+    def of(cls, *fields: Any, **named: Any) -> "Spec":
+        """A shared instance, so that its layouts are not worked out again for every frame."""
+        return cls(*fields, **named)
 
     def wants(self, *outputs: str) -> bool:
         return not self.outputs.isdisjoint(outputs)
@@ -44,19 +54,26 @@ class Spec:
     @cached_property
     def record(self) -> Layout:
         """What projection hands to compositing."""
+        axes = {0: 0, 1: 2, 3: 3}[self.pattern.planes] if self.pattern else 0
+        texturing = {"strength": 1 * bool(self.pattern), "own_from_local": axes * self.primitive.own_from_local_size}
+        return Layout.of(**dict(self.differentiable.sizes), **texturing)
+
+    @cached_property
+    def differentiable(self) -> Layout:
+        """The start of a record, which has a gradient."""
         return Layout.of(
             pixel=2,
             shape=self.primitive.shape_size,
             rgb=3 * self.wants("rgb"),
             depth=1 * self.wants("depth", "median_depth", "distortion"),
-            normal=3 * self.wants("normal"),
+            normal=self.primitive.normal_size * self.wants("normal"),
         )
 
     @cached_property
     def record_gradient(self) -> Layout:
         """What compositing hands back."""
         return Layout.of(
-            **dict(self.record.sizes),
+            **dict(self.differentiable.sizes),
             absolute_gradient=2 * self.probes.absolute_gradient,
             weight=2 * (self.probes.strong_weight is not None),
         )

@@ -15,6 +15,7 @@ from impasto.formats import load_model
 from impasto.model import Model
 from impasto.raster.drawing import Colour
 from impasto.training.checkpoint import read_checkpoint
+from impasto.training.origin import Origin
 from impasto.training.progress import Progress
 from impasto.training.recipes import make_recipe
 from impasto.training.record import Record, check_same_choices
@@ -23,6 +24,7 @@ from impasto.training.signals import holding_signals
 from impasto.training.trainer import Trainer
 
 _DEFAULT_METHOD = "fourier"
+_IN_MEMORY = "a model in memory"
 _SMALLEST_SIDE = 8  # pixels; the first steps reduce the photos further
 _SECONDS_BETWEEN_CHECKPOINTS = 30.0
 _MOST_TIME_ON_CHECKPOINTS = 0.02  # of the run; a large model or a slow disk makes them rarer
@@ -32,6 +34,8 @@ def train(
     capture: Capture,
     *,
     method: str | None = None,
+    texture: str | None = None,
+    start_from: Model | str | PathLike[str] | None = None,
     paper: bool = False,
     steps: int | None = None,
     budget: int | None = None,
@@ -47,7 +51,9 @@ def train(
     """Fit splats to a capture's training views. What is left out takes its default, or the resumed run's value.
 
     Args:
-        method: "fourier" (the default), "mcmc", "3dgs", "2dgs" or "2dgs-mcmc".
+        method: "fourier" (the default), "mcmc", "3dgs", "2dgs", "2dgs-mcmc" or "gof".
+        texture: "none" (the default), "neural" or "per-primitive".
+        start_from: A model, a model file or a run's folder to carry on from. Its method and its texture are kept.
         paper: Follow the published recipe, without our improvements.
         steps: The length of the run. Schedules stretch to fit it.
         budget: The most splats to use.
@@ -68,25 +74,43 @@ def train(
     chosen = _merged(settings or {}, steps=steps, budget=budget, seed=seed, background=background, paper=paper or None)
     folder = None if run is None else Run(Path(run).expanduser())
     if resume and folder and (recorded := folder.read_record()):
-        method, device, chosen = method or recorded.method, device or recorded.device, recorded.settings | chosen
+        method, texture, device = method or recorded.method, texture or recorded.texture, device or recorded.device
         # First, as settings depend on them.
         was_paper = recorded.settings.get("paper", False)
         check_same_choices(
-            {"--method": recorded.method, "paper": was_paper}, {"--method": method, "paper": paper or was_paper}
+            {"--method": recorded.method, "--texture": recorded.texture, "paper": was_paper},
+            {"--method": method, "--texture": texture, "paper": paper or was_paper},
         )
+        chosen = recorded.settings | chosen
+        start_from = None if folder.has_progress else _origin_of(recorded, start_from)
 
+    origin = None if start_from is None else Origin.of(start_from)
+    if origin:
+        method, texture = method or origin.method, texture or origin.texture
+        chosen = origin.settings_for(method, texture) | chosen
     device = choose_device(device)
-    recipe = make_recipe(method or _DEFAULT_METHOD, capture, device, chosen)
+    recipe = make_recipe(method or _DEFAULT_METHOD, capture, device, chosen, texture or "none")
+    first_state = origin.state(capture, recipe) if origin else None
     if folder is None:
-        return _fit(Trainer(capture, recipe, device), on_progress, None)
+        return _fit(Trainer(capture, recipe, device, first_state), on_progress, None)
 
     check_outside(capture, folder.folder)
-    record = Record.of(capture, recipe, device)
+    if origin and origin.path and folder.folder.resolve() in (origin.path, origin.path.parent):
+        raise ImpastoError(f"{folder.folder} holds what the run starts from. Choose another folder.")
+    record = Record.of(capture, recipe, device, str(origin.path or _IN_MEMORY) if origin else "")
     with folder.locked():
         folder.begin(record, resume=resume, overwrite=overwrite)
         if folder.model.exists():
             return load_model(folder.model).to(device)
-        return _fit(Trainer(capture, recipe, device, read_checkpoint(folder.checkpoint)), on_progress, folder)
+        state = read_checkpoint(folder.checkpoint) or first_state
+        return _fit(Trainer(capture, recipe, device, state), on_progress, folder)
+
+
+def _origin_of(record: Record, given: Model | str | PathLike[str] | None) -> Model | str | PathLike[str] | None:
+    """For a run that was stopped before it had saved anything."""
+    if given is None and record.origin == _IN_MEMORY:
+        raise ImpastoError("The run stopped before its first checkpoint. Pass its start_from model again.")
+    return (record.origin or None) if given is None else given
 
 
 def _check_trainable(capture: Capture) -> None:

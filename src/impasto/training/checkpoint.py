@@ -7,7 +7,7 @@ from torch.nn.functional import pad
 
 from impasto.formats.container import Container
 
-_CHECKPOINT = Container("checkpoint", version=2, remedy="Delete it, and --resume starts the run again from step 0.")
+_CHECKPOINT = Container("checkpoint", version=3, remedy="Delete it, and --resume starts the run again from step 0.")
 
 
 def write_checkpoint(state: dict[str, Tensor], path: Path) -> None:

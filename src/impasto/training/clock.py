@@ -14,10 +14,14 @@ class Clock:
     steps: int
     views: int  # in an epoch
     seed: int
+    begin: float = 0.0  # the point of the schedule at which the run starts
 
     @property
     def progress(self) -> float:
-        return self.step / self.steps
+        return self.begin + (1 - self.begin) * self.step / self.steps
+
+    def steps_until(self, progress: float) -> float:
+        return (progress - self.begin) / (1 - self.begin) * self.steps - self.step
 
     @property
     def is_between_epochs(self) -> bool:

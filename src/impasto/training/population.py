@@ -1,6 +1,7 @@
 """The splats being trained, with all that is kept for each: the one place where primitives are added or removed."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import torch
@@ -44,12 +45,14 @@ class Population:
     second_moments: Table
     tallies: Table
 
+    def __post_init__(self) -> None:
+        # Is told the source of each row after a renewal, and whether it is a survivor.
+        self.follower: Callable[[Tensor, Tensor], None] | None = None
+
     @classmethod
     def of(cls, splats: Table, plain_adam: bool = False) -> Self:
         _, *layouts = cls.layouts(splats.layout, plain_adam).values()
-        population = cls(splats, *(Table.zeros(layout, splats.count, splats.blocks.device) for layout in layouts))
-        population.renew(torch.arange(splats.count, device=splats.blocks.device))
-        return population
+        return cls(splats, *(Table.zeros(layout, splats.count, splats.blocks.device) for layout in layouts))
 
     @staticmethod
     def layouts(splat_layout: Layout, plain_adam: bool) -> dict[str, Layout]:
@@ -61,7 +64,7 @@ class Population:
         return self.splats.count
 
     def tables(self) -> dict[str, Table]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: table for name, table in vars(self).items() if isinstance(table, Table)}
 
     def geometry(self) -> dict[str, Tensor]:
         """Every field but the harmonics."""
@@ -95,3 +98,5 @@ class Population:
         self.first_moments = self.first_moments.take(inherited)
         self.second_moments = self.second_moments.take(inherited)
         self.tallies = self.tallies.take(inherited)
+        if self.follower:
+            self.follower(rows, inherited >= 0)

@@ -49,6 +49,16 @@ _METHODS = {
         "losses.normal": 0.05,
         "losses.geometry_from": 7000 / PUBLISHED_STEPS,
     },
+    "gof": {
+        **_ADAPTIVE,
+        "densifier.absolute_gradient": True,
+        "densifier.min_opacity": 0.05,
+        "densifier.clone_noise": 1,
+        "filter_variance": 0.2,
+        "losses.normal": 0.05,
+        "losses.distortion": 0.25,  # 100 on the paper's mapped depth, with the cameras 4 units from the subject
+        "losses.geometry_from": 0.5,
+    },
     "mcmc": {
         **_RELOCATING,
         "start.opacity": 0.5,
@@ -98,8 +108,8 @@ _METHODS = {
 }
 _LEAST_ROUNDS = 5  # between resets
 _ADAPTIVE_PERIODS = {"densifier.every": 100, "densifier.reset_every": 3000}
-_PERIODS = {"3dgs": _ADAPTIVE_PERIODS, "2dgs": _ADAPTIVE_PERIODS, "mcmc": {"densifier.every": 100}}
-_PERIODS |= {"fourier": {"densifier.every": 500}}
+_PERIODS = dict.fromkeys(["3dgs", "2dgs", "gof"], _ADAPTIVE_PERIODS)
+_PERIODS |= {"mcmc": {"densifier.every": 100}, "fourier": {"densifier.every": 500}}
 
 
 def published_settings(method: str, steps: int) -> dict[str, object]:

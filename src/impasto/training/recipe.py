@@ -1,6 +1,6 @@
 """Everything that decides a training run. Schedules are fractions of the run, so a short run is a whole one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any, ClassVar
 
@@ -10,10 +10,13 @@ from impasto.primitives import FourierSurfel, Primitive
 from impasto.primitives.series import POLAR_FIELDS
 from impasto.raster.drawing import Colour
 from impasto.raster.harmonics import MAX_DEGREE
+from impasto.textures import Painter
+from impasto.training.appearance import Appearance
 from impasto.training.clock import Clock
 from impasto.training.densify.base import Densifier
 from impasto.training.rates import Rates
 from impasto.training.settings import Limit, check_limits, flatten
+from impasto.training.texturing import Texturing
 
 MAX_BUDGET = 25_000_000  # gathers index a table's floats with 32 bits
 MAX_REDUCTION = 4
@@ -29,6 +32,8 @@ _LIMITS = {
     **dict.fromkeys(["rates.*", "margin", "densifier.clone_noise", "densifier.error_power"], Limit(0, 3)),
     **dict.fromkeys(["densifier.split_offset", "densifier.growth"], Limit(0, 3)),
     "densifier.split_details": Limit(0, 1),
+    "*rate": Limit(0, 1),
+    "begin": Limit(0, 0.999, "a share of the run, not a step"),
     "budget": Limit(1, MAX_BUDGET),
     "seed": Limit(0, 2**53),
     "sh_degree": Limit(0, MAX_DEGREE),
@@ -53,12 +58,20 @@ class Losses:
     distortion: float = 0.0
     geometry_from: float = 1 / 6  # of the run
     geometry_every: int = 4  # steps; the weights are multiplied by it
+    median_depth: bool = False  # GOF's normal loss, in place of that of 2DGS
+    distortion_moves_weights: bool = True  # GOF's pulls at depths alone
 
     def geometry_weights(self, clock: Clock) -> tuple[float, float]:
         """Of the normal and the distortion losses, in this step."""
         applies = clock.progress >= self.geometry_from and clock.step % self.geometry_every == 0
         boost = self.geometry_every * applies
         return self.normal * boost, self.distortion * boost
+
+    def outputs(self, clock: Clock) -> frozenset[str]:
+        """What this step has to draw."""
+        normal, distortion = self.geometry_weights(clock)
+        for_normal = ["normal", "median_depth" if self.median_depth else "depth"] if normal else []
+        return frozenset(["rgb", *for_normal, *(["distortion"] if distortion else [])])
 
 
 @dataclass(frozen=True)
@@ -80,9 +93,15 @@ class Recipe:
     sh_every: float = 1 / 30  # of the run, between one band of harmonics and the next
     first_reduction: int = 2  # the first images are this many times smaller...
     full_size_from: float = 0.5  # ...and they grow in whole steps until here
+    begin: float = 0.0  # the point of all these schedules at which the run starts; above 0 for one that carries on
+    appearance: Appearance = field(default_factory=Appearance)
+    texture: Painter | None = None
+    texturing: Texturing | None = None
 
     def __post_init__(self) -> None:
         check_limits(self, _LIMITS)
+        if self.texture:
+            self.texture.check_fits(self.primitive)
 
     def settings(self) -> dict[str, Any]:
         return {key: list(value) if isinstance(value, tuple) else value for key, value in flatten(self).items()}
@@ -94,6 +113,9 @@ class Recipe:
         if progress >= self.full_size_from:
             return 1
         return self.first_reduction - int((self.first_reduction - 1) * progress / self.full_size_from)
+
+    def is_textured_at(self, progress: float) -> bool:
+        return self.texturing is not None and progress >= self.texturing.attached_from
 
     def background_at(self, clock: Clock) -> Colour:
         if not self.random_background:
@@ -110,9 +132,22 @@ class Recipe:
 
     def share_done(self, step: int) -> float:
         """An estimate of the share of the run's work in its first steps."""
-        costs = [(0.5 + part / 100) * (0.4 + 0.6 / self.reduction_at(part / 100) ** 2) for part in range(100)]
+        costs = [self._cost_at(self.begin + (1 - self.begin) * part / 100) for part in range(100)]
         whole, rest = divmod(100 * step / self.steps, 1)
         return (sum(costs[: int(whole)]) + rest * costs[min(int(whole), 99)]) / sum(costs)
+
+    def _cost_at(self, progress: float) -> float:
+        pixels = 0.4 + 0.6 / self.reduction_at(progress) ** 2
+        return (0.5 + progress) * pixels * (3 if self.is_textured_at(progress) else 1)
+
+
+@dataclass(frozen=True)
+class OpacityFieldRecipe(Recipe):
+    method: ClassVar[str] = "gof"
+    filter_variance: float = 0.2  # of the 3D filter, in pixels squared
+
+    def rates_at(self, progress: float) -> dict[str, float]:
+        return super().rates_at(progress) | {"log_filters": 0.0}
 
 
 @dataclass(frozen=True)

@@ -9,20 +9,26 @@ import torch
 
 from impasto.capture import Capture
 from impasto.errors import ImpastoError
-from impasto.primitives import FourierSurfel, Gaussian, GaussianSurfel
+from impasto.primitives import FourierSurfel, Gaussian, GaussianSurfel, RayGaussian
 from impasto.training.densify.adaptive import Adaptive
 from impasto.training.densify.hydra import Hydra
 from impasto.training.densify.mcmc import MarkovChain
+from impasto.training.densify.opacity_fields import AdaptiveByRank
 from impasto.training.densify.planar import PlanarChain
 from impasto.training.published import PUBLISHED_STEPS, published_settings
 from impasto.training.rates import FourierRates, GaussianRates, Rates
-from impasto.training.recipe import MAX_REDUCTION, FourierRecipe, Losses, Recipe, Start
+from impasto.training.recipe import MAX_REDUCTION, FourierRecipe, Losses, OpacityFieldRecipe, Recipe, Start
 from impasto.training.settings import override
 from impasto.training.start import ENOUGH_POINTS
+from impasto.training.texture_defaults import textured
 
 _DEFAULTS = {"cpu": {"steps": 7000, "budget": 200_000}, "cuda": {"steps": 30_000, "budget": 1_500_000}}
+_DECIDING = {"steps", "paper", "begin"}  # the settings that other defaults follow from
 _STEPS_TO_RECOVER = 500  # from a reset of the opacities
 _SURFEL_LOSSES = Losses(normal=1e-4)
+_FIELD_LOSSES = Losses(
+    normal=0.05, distortion=0.25, geometry_from=0.5, median_depth=True, distortion_moves_weights=False
+)
 # Random points leave faint surfels in mid-air, which spoil new views. With real points, hard pruning only loses detail.
 _AFTER_RANDOM_START = {"densifier.min_opacity": 0.1, "densifier.min_weight": 0.15, "densifier.angle_penalty": 0.2}
 _LEAST_REDUCED_SIDE = 300  # pixels; below this a step's cost is that of its splats, so smaller images only lose detail
@@ -105,6 +111,16 @@ def _3dgs(steps: int, **common: Any) -> Recipe:
     return _Adaptive(Gaussian(), densifier, rates, Losses(), Start(), steps, full_size_from=0.3, **common)
 
 
+def _gof(steps: int, **common: Any) -> Recipe:
+    densifier = AdaptiveByRank(
+        every=_steps_between_rounds(steps), stop=0.6, threshold=2e-4, min_opacity=0.05, reset_every=0
+    )
+    rates = _rates(GaussianRates, steps)
+    return OpacityFieldRecipe(
+        RayGaussian(), densifier, rates, _FIELD_LOSSES, Start(), steps, full_size_from=0.3, **common
+    )
+
+
 def _2dgs(steps: int, **common: Any) -> Recipe:
     densifier = Adaptive(
         every=_steps_between_rounds(steps),
@@ -131,10 +147,13 @@ METHODS: dict[str, Callable[..., Recipe]] = {
     "3dgs": _3dgs,
     "2dgs": _2dgs,
     "2dgs-mcmc": _2dgs_mcmc,
+    "gof": _gof,
 }
 
 
-def make_recipe(method: str, capture: Capture, device: torch.device, settings: Mapping[str, object]) -> Recipe:
+def make_recipe(
+    method: str, capture: Capture, device: torch.device, settings: Mapping[str, object], texture: str = "none"
+) -> Recipe:
     """`settings` has dotted keys, and values that may be text; `Recipe.settings` gives them all back."""
     if method not in METHODS:
         raise ImpastoError(f"There is no method '{method}'. Choose one of: {', '.join(METHODS)}.")
@@ -144,9 +163,12 @@ def make_recipe(method: str, capture: Capture, device: torch.device, settings: M
         "random_background": capture.has_alpha,
         "first_reduction": min(max(side // _LEAST_REDUCED_SIDE, 1), MAX_REDUCTION),
     }
-    asked = override(METHODS[method](**common), settings)  # other defaults follow from its length
+    asked = override(METHODS[method](**common), {key: settings[key] for key in _DECIDING & settings.keys()})
     steps = PUBLISHED_STEPS if asked.paper and "steps" not in settings else asked.steps
-    defaults = METHODS[method](**common | {"steps": steps})
+    whole = round(steps / (1 - asked.begin))  # the length of a run that starts at 0 and has this pace
+    defaults = textured(
+        replace(METHODS[method](**common | {"steps": whole}), steps=steps), texture, device, asked.paper
+    )
     if isinstance(defaults.densifier, PlanarChain) and len(capture.points) < ENOUGH_POINTS:
         defaults = override(defaults, _AFTER_RANDOM_START)
-    return override(defaults, {**(published_settings(method, steps) if asked.paper else {}), **settings})
+    return override(defaults, {**(published_settings(method, whole) if asked.paper else {}), **settings})

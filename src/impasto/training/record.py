@@ -16,7 +16,7 @@ from impasto.files import replacing
 from impasto.formats.container import check_version
 from impasto.training.recipe import Recipe
 
-_VERSION = 2
+_VERSION = 3
 # What runs of version 1 did, by settings that they did not have.
 _SINCE_VERSION_1 = {"paper": False, "plain_adam": False}
 _FOURIER_SINCE_VERSION_1 = {
@@ -39,9 +39,11 @@ class Record:
     points: str  # a fingerprint
     train_views: dict[str, str]  # fingerprints, by name
     test_views: dict[str, str]
+    texture: str = "none"
+    origin: str = ""  # the run or the model that it started from
 
     @classmethod
-    def of(cls, capture: Capture, recipe: Recipe, device: torch.device) -> Self:
+    def of(cls, capture: Capture, recipe: Recipe, device: torch.device, origin: str = "") -> Self:
         return cls(
             capture=str(capture.path),
             protocol={"downscale": capture.downscale, "test_every": capture.test_every, "images": capture.images},
@@ -51,6 +53,8 @@ class Record:
             points=_fingerprint(capture.points, capture.point_colours),
             train_views={view.name: _view_fingerprint(view) for view in capture.train},
             test_views={view.name: _view_fingerprint(view) for view in capture.test},
+            texture=recipe.texture.name if recipe.texture else "none",
+            origin=origin,
         )
 
     @classmethod
@@ -60,7 +64,7 @@ class Record:
             check_version(path, version := entries.pop("version"), _VERSION)
             record = cls(**entries)
             for field in fields(cls):
-                if not isinstance(entries[field.name], get_origin(field.type) or field.type):  # type: ignore[arg-type]
+                if not isinstance(getattr(record, field.name), get_origin(field.type) or field.type):  # type: ignore[arg-type]
                     raise TypeError(f"its {field.name} is of the wrong type")
             if version == 1:
                 record.settings.update(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -26,6 +27,10 @@ class Run:
         self.replaced_model = folder / f"replaced-{MODEL_NAME}"  # kept until the run that overwrites it has its own
         self._results = (self.picture, self.checkpoint, self.model)
 
+    @property
+    def has_progress(self) -> bool:
+        return self.checkpoint.exists() or self.model.exists()
+
     def read_record(self) -> Record | None:
         return Record.read(self.record) if self.record.is_file() else None
 
@@ -47,8 +52,9 @@ class Run:
     def begin(self, record: Record, *, resume: bool, overwrite: bool) -> None:
         """With the lock held, make the folder that of the run in `record`."""
         if resume and (recorded := self.read_record()):
-            if self.checkpoint.exists() or self.model.exists():  # otherwise there is nothing to be true to
+            if self.has_progress:  # otherwise there is nothing to be true to
                 recorded.check_same(record)
+                record = replace(record, origin=recorded.origin)
         elif overwrite:
             self.picture.unlink(missing_ok=True)
             self.checkpoint.unlink(missing_ok=True)

@@ -21,11 +21,11 @@ class Limit(NamedTuple):
 
 
 def flatten(part: Any, prefix: str = "") -> dict[str, Any]:
-    """Leaves out fields with the metadata `scheduled`, which a recipe sets step by step."""
+    """Leaves out fields with the metadata `scheduled`, which a recipe sets step by step, and parts that are None."""
     flat: dict[str, Any] = {}
     for field in fields(part):
         value, key = getattr(part, field.name), prefix + field.name
-        if not field.metadata.get("scheduled"):
+        if value is not None and not field.metadata.get("scheduled"):
             flat |= flatten(value, f"{key}.") if is_dataclass(value) else {key: value}
     return flat
 

@@ -1,76 +1,105 @@
 """The training loop. It knows no method and no interface."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, replace
-from functools import lru_cache
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from impasto.capture import Capture
-from impasto.model import Frame, Model, Protocol
+from impasto.model import Model, Protocol
 from impasto.photometric import Comparison
+from impasto.raster.canvas import Canvas
 from impasto.raster.drawing import Drawing
-from impasto.raster.spec import Spec, splat_layout
+from impasto.raster.spec import Spec
 from impasto.raster.workspace import Workspace
-from impasto.table import Table
+from impasto.textures.painting import Painting
+from impasto.training.appearance import AppearanceFit
 from impasto.training.clock import Clock
-from impasto.training.geometry_losses import NORMAL_LOSS_OUTPUTS, write_geometry_gradients
+from impasto.training.filtering import Filter
+from impasto.training.geometry_losses import write_geometry_gradients
 from impasto.training.photos import Photos, reduced_camera
 from impasto.training.population import Population
-from impasto.training.recipe import Recipe
+from impasto.training.recipe import OpacityFieldRecipe, Recipe
 from impasto.training.start import first_splats, frame_of
+from impasto.training.state import State, frame_in, part_of, population_in, prefixed, state_of
+from impasto.training.texturing import TextureFit
 from impasto.training.update import update
-
-_spec = lru_cache(Spec)  # so that its layouts are not worked out again for every step
 
 
 class Trainer:
     """Starts a run, or continues one from its `state()`."""
 
-    def __init__(
-        self, capture: Capture, recipe: Recipe, device: torch.device, state: Mapping[str, Tensor] | None = None
-    ) -> None:
-        self.capture, self.recipe = capture, recipe
-        self.frame = Frame(tuple(state["origin"].tolist()), float(state["scale"])) if state else frame_of(capture)
+    def __init__(self, capture: Capture, recipe: Recipe, device: torch.device, state: State | None = None) -> None:
+        self.capture, self.recipe, state = capture, recipe, state or {}
+        self.frame = frame_in(state) if state else frame_of(capture)
         self.workspace = Workspace(device)
         self.photos = Photos(capture.train, self.workspace)
         self.cameras = [self.frame.own_camera(view.camera) for view in capture.train]
-        self.clock = Clock(int(state["step"]) if state else 0, recipe.steps, len(capture.train), recipe.seed)
-        self.population = (
-            _restored(state, recipe, device)
-            if state
-            else Population.of(first_splats(capture, self.frame, recipe).to(device), recipe.plain_adam)
-        )
+        self.clock = Clock(int(state.get("step", 0)), recipe.steps, len(capture.train), recipe.seed, recipe.begin)
+        if state:
+            self.population = population_in(state, recipe, device)
+        else:
+            self.population = Population.of(first_splats(capture, self.frame, recipe).to(device), recipe.plain_adam)
+            self.population.renew(torch.arange(len(self.population), device=device))
+
         self._comparison: Comparison | None = None
+        self._texture: TextureFit | None = None
+        self._appearance: AppearanceFit | None = None
+        self._filter: Filter | None = None
+        if texture := part_of(state, "texture"):
+            self._attach(texture)
+        if recipe.appearance.enabled:
+            learnt = part_of(state, "appearance")
+            self._appearance = AppearanceFit(recipe.appearance, len(capture.train), recipe.seed, device, learnt)
+        if isinstance(recipe, OpacityFieldRecipe):
+            self._filter = Filter(self.cameras, recipe.filter_variance, device)
 
     def advance(self) -> None:
         """One step, on one view."""
-        recipe, clock, population = self.recipe, self.clock, self.population
+        self._prepare()
+        recipe, clock, population, losses = self.recipe, self.clock, self.population, self.recipe.losses
         reduction, background = recipe.reduction_at(clock.progress), recipe.background_at(clock)
         photo = self.photos.next(clock, reduction, background)
         camera = reduced_camera(self.cameras[clock.view()], reduction)
 
-        normal_weight, distortion_weight = recipe.losses.geometry_weights(clock)
-        outputs = {
-            "rgb",
-            *(NORMAL_LOSS_OUTPUTS if normal_weight else ()),
-            *(["distortion"] if distortion_weight else ()),
-        }
-        sh_degree, probes = recipe.sh_degree_at(clock.progress), recipe.densifier.probes
-        spec = _spec(recipe.primitive_at(clock), population.splats.layout, sh_degree, frozenset(outputs), probes)
-        drawing = Drawing(population.splats, camera, background, spec, self.workspace)
+        painting = Painting(self._texture.texture, population.splats, self.workspace) if self._texture else None
+        splats = recipe.primitive_at(clock), population.splats.layout, recipe.sh_degree_at(clock.progress)
+        wanted = losses.outputs(clock), recipe.densifier.probes
+        spec = Spec.of(*splats, *wanted, painting and recipe.texture, losses.distortion_moves_weights)
+        drawing = Drawing(population.splats, camera, background, spec, self.workspace, painting)
 
-        d_canvas = self.workspace.canvas("d_image", spec.planes.size, camera.width, camera.height)
-        self._comparison = Comparison(drawing.canvas, photo, self.workspace)
-        self._comparison.write_gradient(recipe.losses.ssim, d_canvas)
-        if normal_weight or distortion_weight:
-            write_geometry_gradients(drawing, normal_weight, distortion_weight, d_canvas)
+        rows, d_texels = drawing.record_gradients(self._image_gradient(drawing, photo))
+        if self._texture and painting and recipe.texturing:
+            self._texture.update(painting, d_texels, recipe.texturing, clock.progress)
         rates = recipe.rates_at(clock.progress)
-        update(population, drawing, d_canvas, rates, recipe.densifier, clock.key, plain_adam=recipe.plain_adam)
+        update(population, drawing, rows, rates, recipe.densifier, clock.key, plain_adam=recipe.plain_adam)
 
         self.clock = replace(clock, step=clock.step + 1)
         recipe.densifier.after_step(population, recipe.primitive, self.clock, recipe.budget)
+
+    def _prepare(self) -> None:
+        recipe, clock, splats = self.recipe, self.clock, self.population.splats
+        if recipe.texture and not self._texture and recipe.is_textured_at(clock.progress):
+            self._attach(recipe.texture.start(splats, clock.generator()))
+        has_time_to_adapt = clock.step == 0 or clock.steps - clock.step >= recipe.densifier.every
+        if self._filter and clock.step % recipe.densifier.every == 0 and has_time_to_adapt:
+            self._filter.write(splats)
+
+    def _attach(self, state: State) -> None:
+        assert self.recipe.texture
+        self._texture = TextureFit(self.recipe.texture, state, self.workspace.device, self.recipe.plain_adam)
+        self.population.follower = self._texture.follow
+
+    def _image_gradient(self, drawing: Drawing, photo: Canvas) -> Canvas:
+        canvas, losses = drawing.canvas, self.recipe.losses
+        d_canvas = self.workspace.canvas("d_image", drawing.spec.planes.size, canvas.width, canvas.height)
+        self._comparison = Comparison(canvas, photo, self.workspace)
+        self._comparison.write_gradient(losses.ssim, d_canvas, with_l1=not self._appearance)
+        if self._appearance:
+            self._appearance.update(canvas, photo, self.clock.view(), 1 - losses.ssim, d_canvas)
+        if any(weights := losses.geometry_weights(self.clock)):
+            write_geometry_gradients(drawing, *weights, d_canvas)
+        return d_canvas
 
     @property
     def step(self) -> int:
@@ -88,15 +117,11 @@ class Trainer:
         """Shares its splats with the trainer, so later steps may change them."""
         protocol = Protocol(self.capture.downscale, self.capture.test_every, self.capture.images)
         recipe, cameras = self.recipe, tuple(view.camera for view in self.capture.train)
-        return Model(recipe.primitive, self.population.splats, self.frame, recipe.background, protocol, cameras)
+        splats, texture = self.population.splats, self._texture.texture if self._texture else None
+        return Model(recipe.primitive, splats, self.frame, recipe.background, protocol, cameras, texture)
 
     def state(self) -> dict[str, Tensor]:
-        counts = {"step": torch.tensor(self.step), "count": torch.tensor(len(self.population))}
-        frame = {name: torch.tensor(value, dtype=torch.float64) for name, value in asdict(self.frame).items()}
-        return counts | frame | {name: table.blocks for name, table in self.population.tables().items()}
-
-
-def _restored(state: Mapping[str, Tensor], recipe: Recipe, device: torch.device) -> Population:
-    layouts = Population.layouts(splat_layout(recipe.primitive, recipe.sh_degree), recipe.plain_adam)
-    count = int(state["count"])
-    return Population(**{name: Table(layouts[name], state[name].to(device, copy=True), count) for name in layouts})
+        state = state_of(self.step, self.frame, self.population)
+        for part, fit in (("texture", self._texture), ("appearance", self._appearance)):
+            state |= prefixed(part, fit.state()) if fit else {}
+        return state

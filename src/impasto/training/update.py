@@ -11,20 +11,20 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from impasto.lanes import Buffer, Number, Program, Value, detach, dot, exp2, gradients, maximum, rsqrt, sqrt, where
+from torch import Tensor
+from torch.autograd.graph import increment_version
+
+from impasto.lanes import Buffer, Number, Program, Value, detach, dot, exp2, gradients, maximum, sqrt, where
 from impasto.lanes.noise import normal
 from impasto.primitives.base import Ellipse
 from impasto.primitives.viewpoint import Viewpoint, sight_line
-from impasto.raster.canvas import Canvas
 from impasto.raster.drawing import Drawing
 from impasto.raster.project import Pulled, pulled_back
 from impasto.raster.spec import BOUNDS, Spec
 from impasto.table import Rows, row_index
+from impasto.training.adam import BETAS, blended, gain
 from impasto.training.densify.base import Densifier
 from impasto.training.population import TALLIES, Population, moment_layout
-
-BETAS = 0.9, 0.999
-EPSILON = 1e-15
 
 
 class _Step(NamedTuple):
@@ -36,17 +36,18 @@ class _Step(NamedTuple):
 def update(
     population: Population,
     drawing: Drawing,
-    d_canvas: Canvas,
+    record_gradients: Tensor,
     rates: Mapping[str, float],
     densifier: Densifier,
     noise_key: int,
     plain_adam: bool = False,
 ) -> None:
-    """Take one step down the loss whose gradient by the drawing is `d_canvas`, plus the densifier's mean penalty."""
+    """Take one step down the loss that has these gradients, plus the densifier's mean penalty."""
     spec, tables = drawing.spec, tuple(table.blocks for table in population.tables().values())
     step = _Step(tuple(float(rates[name]) for name in spec.used.columns), float(len(population)), noise_key)
-    seen = drawing.view, drawing.bounds, drawing.record_gradients(d_canvas)
+    seen = drawing.view, drawing.bounds, record_gradients
     _update(population.splats.tasks, tables, *seen, step, spec=spec, densifier=densifier, plain_adam=plain_adam)
+    increment_version(population.splats.blocks)
 
 
 @Program
@@ -86,13 +87,13 @@ def _update(
                 else:
                     first = _blend(firsts, name, index, gradient, BETAS[0], moving)
                     second = _blend(seconds, name, index, gradient * gradient, BETAS[1], moving)
-                    gains[name, index] = sqrt(second_bias) * rsqrt(second + EPSILON**2)
+                    gains[name, index] = gain(second, sqrt(second_bias))
                     descent = first * (1.0 / first_bias) * gains[name, index]
                 value, wander = splat[name][index], drift[name][index] if name in drift else 0.0
                 splats.store(name, index, where(moving, value - rate * (descent - wander), value))
 
         tallies.store("updates", 0, where(moving, updates, updates - 1.0))
-        for name, amount in _observed(pulled, view).items():
+        for name, amount in _observed(pulled, view, densifier).items():
             tallies.store(name, 0, tallies.load(name) + where(visible, amount, 0.0))
         bound = Ellipse(*Rows(bounds, BOUNDS, task).fields()["ellipse"])
         width = where(visible, maximum(bound.half_width, bound.half_height), 0.0)
@@ -100,21 +101,20 @@ def _update(
 
 
 def _blend(moments: Rows, name: str, index: int, new: Value, beta: float, moving: Value) -> Value:
-    old = moments.load(name, index)
-    blended = where(moving, old + (1 - beta) * (new - old), old)
-    moments.store(name, index, blended)
-    return blended
+    moment = blended(moments.load(name, index), new, beta, moving)
+    moments.store(name, index, moment)
+    return moment
 
 
-def _observed(pulled: Pulled, view: Viewpoint) -> dict[str, Number]:
-    def length(gradient: list[Value]) -> Value:
-        scaled = gradient[0] * (0.5 * view.width), gradient[1] * (0.5 * view.height)
-        return sqrt(dot(scaled, scaled))
+def _observed(pulled: Pulled, view: Viewpoint, densifier: Densifier) -> dict[str, Number]:
+    def in_half_images(gradient: list[Value]) -> tuple[Value, Value]:
+        return gradient[0] * (0.5 * view.width), gradient[1] * (0.5 * view.height)
 
     sums = pulled.record_gradient
-    amounts: dict[str, Number] = {"views": 1.0, "gradient": length(sums["pixel"])}
+    pull = in_half_images(sums["pixel"])
+    amounts: dict[str, Number] = {"views": 1.0, "gradient": sqrt(dot(pull, pull))}
     if sums["absolute_gradient"]:
-        amounts["absolute_gradient"] = length(sums["absolute_gradient"])
+        amounts["absolute_gradient"] = densifier.absolute_size(*in_half_images(sums["absolute_gradient"]))
     if sums["weight"]:
         amounts |= {"views_drawn": where(sums["weight"][0] > 0.0, 1.0, 0.0), "strong_pixels": sums["weight"][1]}
     return amounts

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from impasto.lanes import Number, Value, as_value
+from impasto.lanes import Number, Value, as_value, sqrt
 from impasto.primitives import Primitive
 from impasto.raster.spec import Probes
 from impasto.table import Fields
@@ -33,6 +33,10 @@ class Densifier(ABC):
     def drift(self, splat: Fields, noise: list[Value]) -> list[Number]:
         """A lane program: how far a primitive moves at random in a step, over the learning rate of the means."""
         return [0.0] * 3
+
+    def absolute_size(self, x: Value, y: Value) -> Value:
+        """A lane program: what is tallied of a view's sums of |dL/dx| and |dL/dy|."""
+        return sqrt(x * x + y * y)
 
     def after_step(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
         if clock.step % self.every == 0 and self.start < clock.progress <= self.stop:

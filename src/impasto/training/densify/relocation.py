@@ -54,7 +54,7 @@ class Relocating(Densifier):
     def target_count(self, count: int, clock: Clock, budget: int) -> int:
         if self.growth:
             return min(budget, int(count * (1 + self.growth)))
-        rounds_left = max(1.0, 1 + (self.grown_by * clock.steps - clock.step) / self.every)
+        rounds_left = max(1.0, 1 + clock.steps_until(self.grown_by) / self.every)
         return min(budget, round(float(count * (budget / count) ** (1 / rounds_left))))
 
 

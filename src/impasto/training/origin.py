@@ -1,0 +1,106 @@
+"""Starting a run from what another has learnt."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from impasto.capture import Capture
+from impasto.errors import ImpastoError
+from impasto.formats import load_model
+from impasto.model import Model
+from impasto.training.checkpoint import read_checkpoint
+from impasto.training.population import Population
+from impasto.training.recipe import Recipe
+from impasto.training.record import Record
+from impasto.training.run import Run
+from impasto.training.settings import flatten
+from impasto.training.state import prefixed, state_of
+
+_AFTER_THE_END = 0.6  # the point of the schedule that a finished model goes back to: whole images, and no more growth
+_METHODS = {"gaussian": "mcmc", "ray-gaussian": "gof", "surfel": "2dgs-mcmc", "fourier": "fourier"}
+_INHERITED = "primitive.", "losses.", "appearance.", "budget", "paper", "plain_adam", "random_background", "filter_"
+_LEARNT_FOR = "primitive.", "sh_degree", "plain_adam", "appearance.network"  # the state depends on these settings
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A model or a checkpoint, with the choices that a new run inherits from it."""
+
+    path: Path | None
+    method: str
+    texture: str
+    settings: dict[str, object]
+    _source: Model | Mapping[str, Tensor]
+    _record: Record | None = None
+
+    @classmethod
+    def of(cls, source: Model | str | PathLike[str]) -> Self:
+        """A model, a model file, or a run's folder. A run that was stopped is carried on from its checkpoint."""
+        if isinstance(source, Model):
+            return cls._of_model(source, None, None)
+        run = Run(Path(source).expanduser().resolve())
+        record = run.read_record()
+        if not record or run.model.exists() or (state := read_checkpoint(run.checkpoint)) is None:
+            return cls._of_model(load_model(run.folder), run.folder, record)
+        begin = record.settings.get("begin", 0.0)
+        progress = begin + (1 - begin) * int(state["step"]) / record.settings["steps"]
+        rest = {"begin": min(progress, 0.999), "steps": record.settings["steps"] - int(state["step"])}
+        return cls(run.folder, record.method, record.texture, record.settings | rest, state, record)
+
+    @classmethod
+    def _of_model(cls, model: Model, path: Path | None, record: Record | None) -> Self:
+        if not len(model):
+            raise ImpastoError(f"{path or 'The model'} has no splats to start from.")
+        recorded = {
+            key: value for key, value in (record.settings if record else {}).items() if key.startswith(_INHERITED)
+        }
+        settings = {"budget": len(model)} | recorded | flatten(model.primitive, "primitive.")
+        settings |= flatten(model.texture.painter, "texture.") if model.texture else {}
+        settings |= {"begin": _AFTER_THE_END, "sh_degree": model.sh_degree, "background": model.background}
+        method = record.method if record else _METHODS[model.primitive.name]
+        return cls(path, method, model.texture.painter.name if model.texture else "none", settings, model, record)
+
+    def settings_for(self, method: str, texture: str) -> dict[str, object]:
+        """What a new run inherits. Another texture starts afresh."""
+        if method != self.method:
+            raise ImpastoError(f"{self._name} was trained by {self.method}, not {method}. Leave out --method.")
+        keeps = texture == self.texture
+        return {key: value for key, value in self.settings.items() if keeps or not key.startswith("textur")}
+
+    def _check_fits(self, capture: Capture, recipe: Recipe) -> None:
+        fixed = (*_LEARNT_FOR, *(["texture."] if self._keeps_texture(recipe) else []))
+        for key, value in recipe.settings().items():
+            if key.startswith(fixed) and self.settings.get(key, value) != value:
+                raise ImpastoError(f"{self._name} was trained with {key} {self.settings[key]}, which cannot change.")
+        count = len(self._source) if isinstance(self._source, Model) else int(self._source["count"])
+        if count > recipe.budget:
+            raise ImpastoError(f"{self._name} has {count:,} splats, more than the budget of {recipe.budget:,}.")
+        if seen := [view.name for view in capture.test if self._record and view.name in self._record.train_views]:
+            raise ImpastoError(
+                f"{self._name} was trained on {seen[0]}, so it cannot be held out. Keep its --test-every."
+            )
+
+    def state(self, capture: Capture, recipe: Recipe) -> dict[str, Tensor]:
+        """The trainer's, at step 0."""
+        self._check_fits(capture, recipe)
+        source = self._source
+        if isinstance(source, Model):
+            population = Population.of(source.splats, recipe.plain_adam)
+            tensors = {name: part.detach() for name, part in source.texture.tensors.items()} if source.texture else {}
+            source = state_of(0, source.frame, population) | prefixed("texture", tensors)
+        has_its_views = self._record and [*self._record.train_views] == [view.name for view in capture.train]
+        keeps = {"texture": self._keeps_texture(recipe), "appearance": has_its_views}
+        kept = {name: part for name, part in source.items() if keeps.get(name.partition(".")[0], True)}
+        return kept | {"step": torch.tensor(0)}
+
+    def _keeps_texture(self, recipe: Recipe) -> bool:
+        return recipe.texture is not None and recipe.texture.name == self.texture
+
+    @property
+    def _name(self) -> str:
+        return str(self.path or "The model")
