@@ -59,6 +59,13 @@ def _train(parser: ArgumentParser) -> None:
     parser.add_argument("capture", type=_path, nargs="?", metavar="CAPTURE", help=_CAPTURE)
     parser.add_argument("-o", "--output", type=_path, required=True, metavar="RUN", help="the folder for this run")
     _training(parser)
+    parser.add_argument(
+        "--from",
+        dest="origin",
+        type=_path,
+        metavar="RUN",
+        help="start from what another run or a model file has learnt, with its method, capture and texture",
+    )
     parser.add_argument("--resume", action="store_true", help="carry on with RUN; no other option need be repeated")
     _loading(parser, size="to fit 1024 pixels on the CPU, 2048 on a GPU", split="a few")
     _background(parser, "black, or white behind transparent photos")
@@ -148,7 +155,8 @@ def _export(parser: ArgumentParser) -> None:
 
 
 def _training(parser: ArgumentParser) -> None:
-    parser.add_argument("--method", metavar="NAME", help="fourier, mcmc, 3dgs, 2dgs or 2dgs-mcmc (fourier)")
+    parser.add_argument("--texture", metavar="NAME", help="none, neural or per-primitive (none)")
+    parser.add_argument("--method", metavar="NAME", help="fourier, mcmc, 3dgs, 2dgs, 2dgs-mcmc or gof (fourier)")
     parser.add_argument("--paper", action="store_true", help="the published recipe, without our improvements")
     parser.add_argument("--steps", type=int, metavar="N", help="the length of the run (to suit the device)")
     parser.add_argument("--budget", type=int, metavar="N", help="the most splats to use (to suit the device)")

@@ -46,7 +46,8 @@ def _plan(progress: Progress, device: torch.device) -> str:
     recipe, threads = progress.recipe, torch.get_num_threads()
     place = f"the CPU (--threads {threads})" if device.type == "cpu" else torch.cuda.get_device_name(device)
     resumed = f", resumed at step {progress.step:,}" if progress.step else ""
-    return f"Training  {recipe.method} on {place}: {recipe.steps:,} steps, at most {recipe.budget:,} splats{resumed}"
+    method = f"{recipe.method} with a {recipe.texture.name} texture" if recipe.texture else recipe.method
+    return f"Training  {method} on {place}: {recipe.steps:,} steps, at most {recipe.budget:,} splats{resumed}"
 
 
 def _status(progress: Progress) -> str:

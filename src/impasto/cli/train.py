@@ -4,6 +4,7 @@ import shlex
 import time
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -39,7 +40,8 @@ def run(arguments: Namespace) -> Outcome:
             f"Photos are reduced {capture.downscale:g} times, to fit {limits[device.type]} pixels. "
             "--downscale 1 keeps them as they are."
         )
-    return train_and_score(capture, device, arguments, resume=arguments.resume, background=arguments.background)
+    choices = {"resume": arguments.resume, "background": arguments.background, "start_from": arguments.origin}
+    return train_and_score(capture, device, arguments, **choices)
 
 
 def train_and_score(capture: Capture, device: "torch.device", arguments: Namespace, **choices: Any) -> Outcome:
@@ -53,6 +55,7 @@ def train_and_score(capture: Capture, device: "torch.device", arguments: Namespa
             model = impasto.train(
                 capture,
                 method=arguments.method,
+                texture=arguments.texture,
                 paper=arguments.paper,
                 steps=arguments.steps,
                 budget=arguments.budget,
@@ -79,16 +82,23 @@ def train_and_score(capture: Capture, device: "torch.device", arguments: Namespa
 
 
 def _request(arguments: Namespace) -> tuple[Path, dict[str, Any], str | None]:
-    """The capture's path, its protocol and the device. A run that is resumed supplies what the options leave out."""
+    """The capture's path, its protocol and the device. What the options leave out comes from the earlier run."""
     path, protocol, device = arguments.capture, given_protocol(arguments), arguments.device
     if arguments.resume:
         from impasto.training.run import Run
 
         if record := Run(arguments.output).read_record():
             return path or Path(record.capture), record.protocol | protocol, device or record.device
-        if path is None:
+        if path is None and not arguments.origin:
             raise ImpastoError(f"{arguments.output} holds no run to resume. Start one with `impasto train CAPTURE`.")
         say(f"{arguments.output} holds no run to resume, so one starts now.")
+    if arguments.origin:
+        from impasto.training.run import Run
+
+        if record := Run(arguments.origin).read_record():
+            return path or Path(record.capture), record.protocol | protocol, device
+        if trained := impasto.load_model(arguments.origin).protocol:
+            protocol = asdict(trained) | protocol
     if path is None:
         raise ImpastoError("Name the capture to train on: impasto train CAPTURE -o RUN.")
     return path, protocol, device

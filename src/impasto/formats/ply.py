@@ -17,7 +17,7 @@ from impasto.files import replacing
 from impasto.formats.description import Description, check_untextured
 from impasto.model import Frame, Model
 from impasto.primitives import Gaussian, RayGaussian
-from impasto.primitives.ray_gaussian import filtered
+from impasto.primitives.ray_gaussian import baked
 from impasto.raster.harmonics import MAX_DEGREE, rest_size
 
 _OUR_COMMENT = "comment impasto "
@@ -45,12 +45,8 @@ def write_ply(model: Model, path: Path) -> None:
         )
     check_untextured(model, path)
     frame, fields = model.frame, {name: field.detach().cpu() for name, field in model.splats.fields().items()}
-    if isinstance(model.primitive, RayGaussian):  # other viewers have no 3D filter, so it is baked in
-        scales, share = filtered(fields)
-        fields["log_scales"], fields["opacity_logits"] = (
-            scales.log(),
-            (fields["opacity_logits"].sigmoid() * share).logit(1e-7),
-        )
+    if isinstance(model.primitive, RayGaussian):
+        fields = baked(fields)
     fields["means"] = torch.tensor(frame.origin, dtype=torch.float64) + frame.scale * fields["means"].double()
     fields["log_scales"] = fields["log_scales"].double() + math.log(frame.scale)
     if np.spacing(np.abs(frame.origin, dtype=np.float32).max()) > _COARSEST_POSITION * frame.scale:

@@ -108,3 +108,14 @@ def filtered(splats: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
     """The deviations [N, 3] of splats as they are drawn, and the share [N, 1] of their opacity that is left."""
     log_scales = 0.5 * torch.logaddexp(2 * splats["log_scales"], 2 * splats["log_filters"])
     return log_scales.exp(), (splats["log_scales"] - log_scales).sum(dim=1, keepdim=True).exp()
+
+
+def baked(splats: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Splats with no filter that are drawn just as these are."""
+    scales, share = filtered(splats)
+    logits = (splats["opacity_logits"].sigmoid() * share).logit(1e-7)
+    return splats | {
+        "log_scales": scales.log(),
+        "opacity_logits": logits,
+        "log_filters": torch.full_like(share, NO_FILTER),
+    }

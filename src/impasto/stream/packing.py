@@ -11,6 +11,7 @@ import torch
 from impasto.camera import Camera
 from impasto.errors import ImpastoError
 from impasto.files import replacing
+from impasto.formats.description import check_untextured
 from impasto.metrics import decibels
 from impasto.model import Model
 from impasto.stream.judge import Judge
@@ -44,6 +45,7 @@ def pack(
     path = Path(path).expanduser()
     if path.suffix.lower() != SUFFIX or path.is_dir():
         raise ImpastoError(f"{path} is not the name of a stream. Name a file that ends in {SUFFIX}.")
+    check_untextured(model, path)
     path.parent.mkdir(parents=True, exist_ok=True)
     with torch.inference_mode(False), torch.enable_grad(), replacing(path) as temporary:
         temporary.touch()  # so that a folder that cannot be written is found before the wait

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from impasto.errors import ImpastoError
 from impasto.model import Model
-from impasto.primitives import FourierSurfel
+from impasto.primitives import FourierSurfel, RayGaussian
+from impasto.primitives.ray_gaussian import baked
 from impasto.primitives.series import POLAR_FIELDS, fields_of, minimum_phase, terms_of
 from impasto.stream.columns import Columns
 from impasto.stream.judge import Judge
@@ -32,6 +33,8 @@ def streamable(model: Model) -> Model:
     fields = {name: _bounded(name, field[is_sound]) for name, field in fields.items()}
     if not is_sound.any():
         raise ImpastoError("The model has no splat that can be drawn, so there is nothing to pack.")
+    if isinstance(primitive, RayGaussian):  # its filter has no gradient, by which the judge could weigh it
+        fields = baked(fields)
     if isinstance(primitive, FourierSurfel) and not primitive.cartesian:
         outlines = fields_of(minimum_phase(terms_of(fields)).to(model.device), cartesian=True)
         fields = {name: field for name, field in fields.items() if name not in POLAR_FIELDS}

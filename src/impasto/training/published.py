@@ -32,6 +32,7 @@ _ADAPTIVE = {
     "densifier.split_size": 0.01,
     "densifier.min_opacity": 0.005,
     "densifier.max_size": 0.1,
+    "densifier.prunes_unseen": False,
 }
 _RELOCATING = {
     "densifier.stop": 25_000 / PUBLISHED_STEPS,

@@ -70,6 +70,8 @@ class Record:
                 record.settings.update(
                     _SINCE_VERSION_1, **_FOURIER_SINCE_VERSION_1 if record.method == "fourier" else {}
                 )
+            if version <= 2 and record.method in ("3dgs", "2dgs"):
+                record.settings["densifier.prunes_unseen"] = False
             return record
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ImpastoError(

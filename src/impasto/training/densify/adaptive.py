@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from impasto.lanes import Value, sigmoid
 from impasto.primitives import Primitive
 from impasto.raster.spec import Probes
+from impasto.table import Fields
 from impasto.training.clock import Clock
 from impasto.training.densify.base import Densifier, rows_where, scattered_means, select
 from impasto.training.population import Children, Population
@@ -28,10 +30,15 @@ class Adaptive(Densifier):
     min_opacity: float = 0.005
     max_size: float = 0.1  # applies from the first reset on
     reset_every: int = 3000  # steps; 0 is never
+    prunes_unseen: bool = True  # a splat that is in no training view would float in new ones for good
+    opacity_penalty: float = 0.0
 
     @property
     def probes(self) -> Probes:
         return Probes(absolute_gradient=self.absolute_gradient)
+
+    def penalty(self, splat: Fields, size: Value, distance: Value) -> Value:
+        return self.opacity_penalty * sigmoid(splat["opacity_logits"][0])
 
     def after_step(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
         super().after_step(population, primitive, clock, budget)
@@ -55,6 +62,8 @@ class Adaptive(Densifier):
         alive = opacities >= self.min_opacity
         if 0 < self.reset_every < clock.step:
             alive &= sizes <= self.max_size
+        if self.prunes_unseen:
+            alive &= self._steps_unseen(population) < 2 * clock.views  # which hold a whole epoch
         if not alive.any():
             return
 
@@ -72,6 +81,12 @@ class Adaptive(Densifier):
         alive[split] = False
         population.renew(rows_where(alive), Children(cloned, clones), Children(split, halves))
         population.clear("views", "gradient", "absolute_gradient")
+
+    def _steps_unseen(self, population: Population) -> Tensor:
+        tallies = population.tallies
+        steps = (tallies["on_trial"] + self.every) * (tallies["views"] == 0)
+        tallies.write("on_trial", torch.arange(len(steps), device=steps.device), steps)
+        return steps.flatten()
 
 
 def _reset_opacities(population: Population, drawn_share: Tensor | float) -> None:
