@@ -69,6 +69,7 @@ _METHODS = {
         "densifier.min_opacity": 0.005,
         "densifier.opacity_penalty": 0.01,
         "densifier.clone_noise": 0,
+        "densifier.prunes_unseen": False,
     },
     "fourier": {
         **_RELOCATING,

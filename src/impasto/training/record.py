@@ -70,7 +70,7 @@ class Record:
                 record.settings.update(
                     _SINCE_VERSION_1, **_FOURIER_SINCE_VERSION_1 if record.method == "fourier" else {}
                 )
-            if version <= 2 and record.method in ("3dgs", "2dgs"):
+            if version <= 2 and record.method in ("3dgs", "2dgs", "mcmc"):
                 record.settings["densifier.prunes_unseen"] = False
             return record
         except (AttributeError, KeyError, TypeError, ValueError) as error:

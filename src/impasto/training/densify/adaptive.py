@@ -30,7 +30,7 @@ class Adaptive(Densifier):
     min_opacity: float = 0.005
     max_size: float = 0.1  # applies from the first reset on
     reset_every: int = 3000  # steps; 0 is never
-    prunes_unseen: bool = True  # a splat that is in no training view would float in new ones for good
+    prunes_unseen: bool = True
     opacity_penalty: float = 0.0
 
     @property
@@ -63,7 +63,7 @@ class Adaptive(Densifier):
         if 0 < self.reset_every < clock.step:
             alive &= sizes <= self.max_size
         if self.prunes_unseen:
-            alive &= self._steps_unseen(population) < 2 * clock.views  # which hold a whole epoch
+            alive &= ~self.long_unseen(population, clock)
         if not alive.any():
             return
 
@@ -81,12 +81,6 @@ class Adaptive(Densifier):
         alive[split] = False
         population.renew(rows_where(alive), Children(cloned, clones), Children(split, halves))
         population.clear("views", "gradient", "absolute_gradient")
-
-    def _steps_unseen(self, population: Population) -> Tensor:
-        tallies = population.tallies
-        steps = (tallies["on_trial"] + self.every) * (tallies["views"] == 0)
-        tallies.write("on_trial", torch.arange(len(steps), device=steps.device), steps)
-        return steps.flatten()
 
 
 def _reset_opacities(population: Population, drawn_share: Tensor | float) -> None:

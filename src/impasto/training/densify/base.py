@@ -42,6 +42,16 @@ class Densifier(ABC):
         if clock.step % self.every == 0 and self.start < clock.progress <= self.stop:
             self.round(population, primitive, clock, budget)
 
+    def long_unseen(self, population: Population, clock: Clock) -> Tensor:
+        """[N]: whether a whole epoch has passed it by. Nothing would ever move it, and it may float in new views.
+
+        For a densifier that calls this and clears `views` in every round, and has no other use for `on_trial`.
+        """
+        tallies = population.tallies
+        steps = (tallies["on_trial"] + self.every) * (tallies["views"] == 0)
+        tallies.write("on_trial", torch.arange(len(steps), device=steps.device), steps)
+        return steps.flatten() >= 2 * clock.views
+
     @abstractmethod
     def round(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
         """Leaves at least one primitive, and at most `budget`."""

@@ -23,6 +23,7 @@ class MarkovChain(Relocating):
 
     size_penalty: float = 0.05
     noise: float = 1e6
+    prunes_unseen: bool = True
 
     def drift(self, splat: Fields, noise: list[Value]) -> list[Number]:
         gate = self.noise * sigmoid(100.0 * (self.min_opacity - sigmoid(splat["opacity_logits"][0])))
@@ -33,6 +34,9 @@ class MarkovChain(Relocating):
         splats = population.geometry()
         opacities = splats["opacity_logits"].flatten().sigmoid()
         alive = opacities > self.min_opacity
+        if self.prunes_unseen:
+            alive &= ~self.long_unseen(population, clock)
+            population.clear("views")
         if not alive.any():
             return
 
