@@ -56,10 +56,10 @@ def render(
     rgb = colours(fields["sh_dc"], fields["sh_rest"], fields["means"] - torch.from_numpy(camera.position))
     rgb = rgb[:, None, None].expand(*layers.alpha.shape, 3)
     if painter:
-        strength = texture.strength(painter, primitive, fields, centres[:, 2] / camera.fx)
+        strength = texture.strength(painter, fields, *_blend(_drawn(layers.alpha)))
         layers, rgb = texture.painted(painter, planes[order] * strength[:, None, None, None, None], fields, layers, rgb)
     drawn = layers.alpha > MIN_ALPHA
-    alpha = torch.where(drawn, layers.alpha.clamp(max=MAX_ALPHA), 0.0)
+    alpha = _drawn(layers.alpha)
     weights, light = _blend(alpha)
     # Where a splat is not drawn, only colour and cover may pull at it.
     cover = weights if layers.ghost is None else _blend(torch.where(drawn, alpha, layers.ghost))[0]
@@ -84,6 +84,10 @@ def render(
         borderline |= layers.borderline
     unsorted_weights = torch.zeros_like(slides[..., 0]).index_copy(0, order, weights)
     return Reference(outputs, unsorted_weights, (borderline & (light > MIN_LIGHT / 2)).any(dim=0))
+
+
+def _drawn(alpha: Tensor) -> Tensor:
+    return torch.where(alpha > MIN_ALPHA, alpha.clamp(max=MAX_ALPHA), 0.0)
 
 
 def _blend(alpha: Tensor) -> tuple[Tensor, Tensor]:

@@ -64,13 +64,10 @@ def _encoded(x: Tensor, octaves: int) -> list[Tensor]:
     return [x, *(wave(2**octave * x) for octave in range(octaves) for wave in (torch.sin, torch.cos))]
 
 
-def strength(painter, primitive, fields: dict[str, Tensor], pixel_sides: Tensor) -> Tensor:
-    """[N]"""
-    if primitive.name == "fourier":
-        deviations = (fields["log_radii"].exp() * fields["log_aspects"].cosh())[:, 0] / 2.5
-    else:
-        deviations = fields["log_scales"].exp().mean(dim=1)
-    fade = (deviations / pixel_sides / painter.least_pixels - 1).clamp(0, 1) if painter.least_pixels else 1.0
+def strength(painter, fields: dict[str, Tensor], weights: Tensor, light: Tensor) -> Tensor:
+    """[N], from how the splats blend with no texture. The last tenth of a ray's light does not count."""
+    counted = ((light - 0.1).relu() - (light - weights - 0.1).relu()).sum(dim=(1, 2))
+    fade = (counted / painter.least_weight - 1).clamp(0, 1) if painter.least_weight else 1.0
     return (fade * (fields["opacity_logits"][:, 0].sigmoid() > painter.least_opacity).double()).detach()
 
 

@@ -30,7 +30,7 @@ SWITCHES = {
 
 @for_kinds(KINDS | VARIANTS, interpreted=["ray-gaussian"])
 def test_all_outputs_of_a_neural_texture(kind, device):
-    scene = random_scene(kind(), device, opacity_logits=(-4, 3)).textured(SmallNeural, least_pixels=1.0)
+    scene = random_scene(kind(), device, opacity_logits=(-4, 3)).textured(SmallNeural, least_weight=3.0)
     assert_agrees(scene)
     plain = replace(scene, painter=None, tensors={})
     assert (run_kernels(scene).outputs["rgb"] - run_kernels(plain).outputs["rgb"]).abs().max() > 0.02
@@ -90,7 +90,8 @@ def test_broken_splats_spoil_neither_the_network_nor_memory(kind, device, monkey
 
 def test_the_number_of_threads_changes_no_bit():
     cpu = torch.device("cpu")
-    scene = random_scene(Gaussian(), cpu, count=3000, image_size=(167, 101), sizes=(0.5, 12.0)).textured(SmallNeural)
+    scene = random_scene(Gaussian(), cpu, count=3000, image_size=(167, 101), sizes=(0.5, 12.0))
+    scene = scene.textured(SmallNeural, least_weight=0.5)
     alone, *shared = on_threads(lambda: run_kernels(scene))
     for result in shared:
         assert_identical(result, alone, cpu)
@@ -100,17 +101,13 @@ def test_a_texture_fades_in_with_no_jump():
     scene = random_scene(Gaussian(), torch.device("cpu"), count=1, places=(0.5, 0.5), sizes=(3, 3))
     textured, bare = scene.textured(SmallNeural), render(scene.model(), scene.camera).rgb
 
-    def change(least_pixels: float) -> float:
-        model = replace(textured, painter=replace(textured.painter, least_pixels=least_pixels)).model()
+    def change(least_weight: float) -> float:
+        model = replace(textured, painter=replace(textured.painter, least_weight=least_weight)).model()
         return float((render(model, scene.camera).rgb - bare).abs().sum())
 
-    pixels = float(scene.fields["log_scales"].exp().mean() * scene.camera.fx / render_depth(scene))
+    pixels = float(render(scene.model(), scene.camera, outputs="alpha").alpha.clamp(max=0.9).sum())
     whole, half, little, none = (change(pixels / ratio) for ratio in (2.5, 1.5, 1.01, 0.9))
     assert none < 1e-4 < little < 0.03 * whole and 0.3 * whole < half < 0.7 * whole
-
-
-def render_depth(scene) -> float:
-    return float(scene.camera.rotation[2] @ (scene.fields["means"][0].numpy() - scene.camera.position))
 
 
 @compiled_only

@@ -55,7 +55,6 @@ class Primitive(ABC):
     details: ClassVar[Mapping[str, int]] = {}  # fields that may be left at zero, and how many columns make a level
     normal_size: ClassVar[int] = 3  # the length of `Footprint.normal`
     own_from_local_size: ClassVar[int] = 0  # the length of each row of `Footprint.own_from_local`; 0 if it is flat
-    deviations_in_size: ClassVar[float] = 1.0  # its `size`, over the deviation of a Gaussian that is about as large
     dilation: float = 0.3  # variance added to the footprint, in pixels squared, so that none slips between pixels
     antialias: bool = False  # dim a dilated footprint so that it keeps its mass
 

@@ -39,6 +39,7 @@ from impasto.table import Fields, Layout
 FREQUENCIES = 6
 SHARPEST, _SOFTEST = 0.01, 10.0
 _START_AMPLITUDE = 0.1
+_DEVIATIONS = 2.5  # of a Gaussian that is about as large, in a radius
 _BETA, _GAMMA = 3.0, 0.5  # of the straight-through surrogate
 
 
@@ -54,7 +55,6 @@ class FourierSurfel(Primitive):
 
     name: ClassVar[str] = "fourier"
     details: ClassVar[Mapping[str, int]] = {"terms": 2}
-    deviations_in_size: ClassVar[float] = 2.5
     dilation: float = 0.15
     cartesian: bool = False
     dome: bool = False
@@ -132,7 +132,7 @@ class FourierSurfel(Primitive):
         window = where(inset > 0.0, exp2(sigma * log_inset), 0.0)
         alpha = opacity * window
         by_sigma = alpha * log_inset * math.log(2)
-        local = [part * (depth_ratio * self.deviations_in_size) for part in (u, v)]
+        local = [part * (depth_ratio * _DEVIATIONS) for part in (u, v)]
         if not self.margin:
             # Below sigma = 1 the slope is infinite at the edge.
             by_inset = alpha * sigma / maximum(inset, 1e-3)

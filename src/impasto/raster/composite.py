@@ -11,21 +11,18 @@ from impasto.lanes import (
     Variable,
     any_lane,
     equal,
-    loop,
     maximum,
     minimum,
     set_bits,
-    span,
+    when,
     where,
 )
-from impasto.raster.bins import LOOKAHEAD, Bins, Tiling
+from impasto.raster.bins import Bins, Tiling
 from impasto.raster.canvas import Canvas
 from impasto.raster.layer import MIN_LIGHT, Layer, Records, Splat
 from impasto.raster.spec import Spec
 from impasto.raster.tiles import Bin
 from impasto.table import Fields
-
-_BATCH = 32  # slots between looks at which tiles are finished
 
 
 def derived(sums: Fields, alpha: Value) -> Fields:
@@ -57,7 +54,7 @@ def composite(
         if sums_weights:
             weight_sum[tile] = 0.0
 
-    start, stop = bins.starts[task], bins.starts[task + 1]
+    start = bins.starts[task]
 
     def blend(slot: Value, splat: Splat, tile: Value) -> Layer:
         before = light[tile]
@@ -73,20 +70,14 @@ def composite(
             median_slot[tile] = where(is_median, slot - start + 1, median_slot[tile])
         return layer
 
-    done, unfinished = Variable(start), Variable(-1)
-    with loop(lambda: (done.value < stop) & ~equal(unfinished.value, 0)):
-        batch_stop = minimum(done.value + _BATCH, stop)
-        for slot in span(done.value, batch_stop):
-            records.prefetch(spec, bins.owners[slot + LOOKAHEAD])
-            tiles, used = bins.masks[slot] & unfinished.value, Variable(0)
+    for slot, tiles in here.walk(light, MIN_LIGHT):
+        records.prefetch(spec, bins, slot)
+        used = Variable(0)
+        with when(~equal(tiles, 0)):
             for splat in records.read(spec, bins.owners[slot]):
                 for tile in set_bits(tiles, tiling.tiles):
                     used.value |= where(any_lane(blend(slot, splat, tile).reached), 1, 0) << tile
-            bins.masks[slot] = used.value
-        done.value, unfinished.value = batch_stop, 0
-        for tile in here.every_tile():
-            unfinished.value |= where(any_lane(light[tile] > MIN_LIGHT), 1, 0) << tile
-    bins.stops[task] = done.value
+        bins.masks[slot] = used.value
 
     for tile in here.every_tile():
         planes = spec.sums.split([sum_[tile] for sum_ in sums])

@@ -20,10 +20,10 @@ from impasto.lanes import (
     when,
     where,
 )
-from impasto.raster.bins import LOOKAHEAD, Bins, Tiling
+from impasto.raster.bins import Bins, Tiling
 from impasto.raster.canvas import Canvas
 from impasto.raster.composite import derived
-from impasto.raster.layer import MAX_ALPHA, Layer, Records, Splat, prefetch_row
+from impasto.raster.layer import MAX_ALPHA, Layer, Records, Splat
 from impasto.raster.spec import Spec
 from impasto.raster.tiles import Bin
 from impasto.table import Fields
@@ -120,8 +120,7 @@ def composite_adjoint(
         return spec.record_gradient.join(d_record | _probe(spec, layer, d_record)) + pulled[spec.differentiable.size :]
 
     for slot in span(start, bins.stops[task]):
-        records.prefetch(spec, bins.owners[slot + LOOKAHEAD])
-        prefetch_row(out.rows, bins.rows[slot + LOOKAHEAD], spec.record_gradient.size)
+        records.prefetch(spec, bins, slot, out)
         mask = bins.masks[slot]
         with when(~equal(mask, 0)):
             for splat in records.read(spec, bins.owners[slot]):

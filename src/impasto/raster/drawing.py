@@ -13,6 +13,7 @@ from impasto.raster.bins import Tiling
 from impasto.raster.canvas import Canvas
 from impasto.raster.composite import composite
 from impasto.raster.composite_adjoint import composite_adjoint
+from impasto.raster.fading import fade, weigh
 from impasto.raster.layer import Records
 from impasto.raster.project import project
 from impasto.raster.spec import BOUNDS, Spec
@@ -35,13 +36,23 @@ class Projection:
 
         records = workspace.buffer("records", rows * row_size(spec.record.size))
         self.bounds = workspace.buffer("bounds", rows * BOUNDS.size)
-        textured = workspace.buffer("textured", rows if paint else 1, torch.int32)
-        project(splats.tasks, splats.blocks, splats.count, self.view, records, self.bounds, textured, spec=spec)
-        self.records = Records(records, paint(textured.nonzero().flatten(), self.view) if paint else ())
+        project(splats.tasks, splats.blocks, splats.count, self.view, records, self.bounds, spec=spec)
 
         binning = binning_cpu.Binning if target is CPU else binning_gpu.Binning
         self._binning = binning(self.bounds, camera.width, camera.height, workspace)
         self.bins = self._binning.bins
+        self.canvas = workspace.canvas("image", spec.planes.size, camera.width, camera.height)
+        self.records = Records(records, paint(self._textured(splats, records), self.view) if paint else ())
+
+    def _textured(self, splats: Table, records: Tensor) -> Tensor:
+        """The rows whose textures show."""
+        weights = self.workspace.buffer("weights", self._binning.gradient_rows * row_size(1))
+        if self.spec.pattern and self.spec.pattern.least_weight:
+            weigh(len(self.bins.stops), records, self.bins, self.canvas, weights, spec=self.spec, tiling=self.tiling)
+            self._binning.fold(weights, 1)
+        shows = self.workspace.buffer("textured", padded(splats.count), torch.int32)
+        fade(splats.tasks, records, self.bounds, weights, shows, spec=self.spec)
+        return shows.nonzero().flatten()
 
 
 class Drawing(Projection):
@@ -57,7 +68,6 @@ class Drawing(Projection):
         paint: Paint | None = None,
     ) -> None:
         super().__init__(splats, camera, spec, workspace, paint)
-        self.canvas = workspace.canvas("image", spec.planes.size, camera.width, camera.height)
         behind = tuple(map(float, background))
         composite(len(self.bins.stops), self.records, self.bins, behind, self.canvas, spec=spec, tiling=self.tiling)
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from impasto.lanes import Buffer, Value, as_value, dot, maximum, minimum, row_size, when, where
 from impasto.lanes.memory import ROW_QUANTUM
 from impasto.primitives.base import MIN_ALPHA
+from impasto.raster.bins import LOOKAHEAD, Bins
 from impasto.raster.spec import Spec
 from impasto.table import Fields, Layout
 
@@ -31,6 +32,10 @@ class Splat(NamedTuple):
     row: Value
     record: Fields
     texel_rows: Sequence[Buffer]  # none if its texture does not show
+
+    @classmethod
+    def bare(cls, spec: Spec, records: Buffer, row: Value) -> "Splat":
+        return cls(spec, row, spec.record.split(records.get_row(row, spec.record.size)), ())
 
     @property
     def texel_layout(self) -> Layout:
@@ -80,19 +85,27 @@ class Records(NamedTuple):
 
     def read(self, spec: Spec, row: Value) -> Iterator[Splat]:
         """With a pattern the block is traced twice, so that a splat whose texture does not show costs no more."""
-        record = spec.record.split(self.rows.get_row(row, spec.record.size))
+        splat = Splat.bare(spec, self.rows, row)
         if not spec.pattern:
-            yield Splat(spec, row, record, ())
+            yield splat
             return
-        shows = record["strength"][0] > 0.0
+        shows = splat.record["strength"][0] > 0.0
         for condition, texel_rows in ((shows, self.texels), (~shows, ())):
             with when(condition):
-                yield Splat(spec, row, record, texel_rows)
+                yield splat._replace(texel_rows=texel_rows)
 
-    def prefetch(self, spec: Spec, row: Value) -> None:
-        prefetch_row(self.rows, row, spec.record.size)
-        for rows, (_, size) in zip(self.texels, spec.pattern.layout.sizes if spec.pattern else (), strict=True):
-            prefetch_row(rows, row, size)
+    def prefetch(self, spec: Spec, bins: Bins, slot: Value, *gradients: "Records") -> None:
+        """What coming slots will read. Whether one has texels is known only once its record has arrived."""
+        fetches = [(self, bins.owners, spec.record), *((out, bins.rows, spec.record_gradient) for out in gradients)]
+        for records, rows, layout in fetches:
+            prefetch_row(records.rows, rows[slot + LOOKAHEAD], layout.size)
+        if spec.pattern:
+            soon = slot + LOOKAHEAD // 2
+            strength = self.rows[bins.owners[soon] * row_size(spec.record.size) + spec.record.columns["strength"][0]]
+            with when(strength > 0.0):
+                for records, rows, _ in fetches:
+                    for texels, (_, size) in zip(records.texels, spec.pattern.layout.sizes, strict=True):
+                        prefetch_row(texels, rows[soon], size)
 
 
 def prefetch_row(rows: Buffer, row: Value, count: int) -> None:

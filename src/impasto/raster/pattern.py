@@ -32,7 +32,7 @@ class Pattern:
     reach: float = 3.0  # from the centre to an edge, in deviations
     extends: bool = False  # beyond an edge a plane keeps its value there, instead of giving nothing
     least_opacity: float = 0.05  # a fainter splat has no texture
-    least_pixels: float = 0.0  # nor has one whose deviation on screen is less; by twice this it has faded in
+    least_weight: float = 0.0  # nor has one whose blend weights add up to less, in pixels; by twice this it is whole
 
     def __post_init__(self) -> None:
         if self.planes not in (0, *_AXES):
@@ -57,11 +57,6 @@ class Pattern:
         """[size] texels that add nothing. One factor of each pair is not zero, or neither would have a gradient."""
         is_second = torch.arange(size) // self.side % 2
         return 0.5 * is_second * bool(self.planes and self.factored)
-
-    def strength(self, opacity: Value, pixels: Value) -> Value:
-        """How much of a splat's texture shows, from 0 to 1."""
-        fade = clamp(pixels * (1 / self.least_pixels) - 1.0, 0.0, 1.0) if self.least_pixels else 1.0
-        return where(opacity > self.least_opacity, fade, 0.0)
 
     def own_from_local(self, rows: Sequence[list[Value]], log_lengths: Sequence[Value]) -> Sequence[list[Value]]:
         """Of a solid splat's rows, those for the axes that the planes lie along."""

@@ -31,9 +31,8 @@ def _geometry(spec: Spec, splat: Fields, view: Viewpoint) -> tuple[Fields, Ellip
     record = {"pixel": list(placed.pixel), "shape": shape, "depth": [placed.centre[2]], "normal": normal}
     record |= {"strength": [], "own_from_local": []}
     if spec.pattern:
-        pixels = spec.primitive.size(splat) * (view.fx / spec.primitive.deviations_in_size) / placed.centre[2]
         rows = spec.pattern.own_from_local(own_from_local, splat.get("log_scales", ()))
-        record["strength"] = [spec.pattern.strength(placed.opacity, pixels)]
+        record["strength"] = [where(placed.opacity > spec.pattern.least_opacity, 1.0, 0.0)]
         record["own_from_local"] = [factor for row in rows for factor in row]
     return record, bound
 
@@ -44,17 +43,8 @@ def _shading(splat: Fields, view: Viewpoint) -> Fields:
 
 @Program
 def project(
-    task: Value,
-    splats: Buffer,
-    count: Value,
-    view: Viewpoint,
-    records: Buffer,
-    bounds: Buffer,
-    textured: Buffer,
-    *,
-    spec: Spec,
+    task: Value, splats: Buffer, count: Value, view: Viewpoint, records: Buffer, bounds: Buffer, *, spec: Spec
 ) -> None:
-    """With a pattern, `textured` gets 1 for each primitive whose texture shows, and 0 for the rest."""
     splat_rows, bound_rows = Rows(splats, spec.stored, task), Rows(bounds, BOUNDS, task)
     record, bound = _geometry(spec, splat_rows.fields(spec.used), view)
     depth = record["depth"][0]
@@ -72,9 +62,6 @@ def project(
         for index, value in enumerate(bound):
             bound_rows.store("ellipse", index, value)
         bound_rows.store("depth", 0, where(visible, depth, 0.0))
-    if spec.pattern:
-        shows = (bound_rows.load("depth") > 0.0) & (record["strength"][0] > 0.0)
-        textured.store(task * lane_count(), where(shows, 1, 0))
 
 
 class Pulled(NamedTuple):
