@@ -33,6 +33,13 @@ def test_a_mesh_is_written_and_scored(facts):
     assert found["recall"] == 1 and found["chamfer"] > 0.1
 
 
+def test_tetrahedra_mesh_the_front_of_the_wall(facts):
+    found = facts("mesh wall.safetensors -o wall.ply --method tetrahedra --max-points 3000")
+    mesh = trimesh.load("wall.ply", process=False)
+    assert found["method"] == "tetrahedra" and 0 < found["points"] <= 3000 and found["faces"] == len(mesh.faces)
+    assert np.median(mesh.vertices[:, 2]) == pytest.approx(-1.55, abs=0.1)  # round splats make it 2 deviations thick
+
+
 def test_a_capture_gives_cameras_and_masks(impasto, monkeypatch):
     replace(load_model("wall.safetensors"), cameras=()).save("bare.safetensors")
     assert "guessed" not in impasto("mesh bare.safetensors --cameras capture -o whole.obj").err
@@ -49,6 +56,7 @@ def test_a_capture_gives_cameras_and_masks(impasto, monkeypatch):
 def test_mistakes_are_refused_before_the_work(impasto):
     Path("Points/stl").mkdir(parents=True)
     Path("Points/stl/stl024_total.ply").touch()
+    Path("corrupt.ply").write_text("ply")
     for options, message in {
         "-o a.stl": ".ply, .glb, .obj",
         "-o wall.safetensors": "the model itself",
@@ -57,9 +65,21 @@ def test_mistakes_are_refused_before_the_work(impasto):
         "-o a.ply --against Points/stl/stl024_total.ply": "--cameras",
         "-o a.ply --against truth.ply --threshold 0": "--threshold",
         "-o a.ply --downscale 2": "--cameras",
+        "-o a.ply --against corrupt.ply": "corrupt.ply cannot be read",
+        "-o a.ply --cameras capture --against Points/stl/stl024_total.ply": "stl024_total.ply cannot be read",
     }.items():
         said = impasto(f"mesh wall.safetensors {options}", status=1).err
         assert said.startswith("Error") and message in said
+
+
+def test_an_option_of_the_other_method_is_refused(impasto):
+    for options, message in {
+        "--max-points 5000": "--max-points applies to --method tetrahedra",
+        "--method tetrahedra --space auto": "--space applies to --method fusion",
+        "--method tetrahedra --truncation 10": "--truncation applies to --method fusion",
+        "--method tetrahedra --max-points 0": "--max-points must be at least",
+    }.items():
+        assert message in impasto(f"mesh wall.safetensors -o a.ply {options}", status=1).err
 
 
 def test_an_empty_mesh_is_explained_and_not_written(impasto):

@@ -108,16 +108,28 @@ def _mesh(parser: ArgumentParser) -> None:
         help="the capture whose training views and object masks to use (the model's own cameras)",
     )
     parser.add_argument(
+        "--method",
+        choices=["fusion", "tetrahedra"],
+        help="fuse rendered depth, or march tetrahedra through the opacity field of 3D Gaussians (fusion)",
+    )
+    fusion, tetrahedra = (parser.add_argument_group(f"with --method {name}") for name in ("fusion", "tetrahedra"))
+    fusion.add_argument(
         "--space",
         choices=["auto", "bounded", "contracted"],
         help="voxels of one size, or larger ones far from the subject (auto)",
     )
-    for flag, kind, metavar, text in (
+    for flag, number, metavar, text in (
         ("--radius", float, "LENGTH", "where a bounded mesh ends, or contracted voxels start to grow (from the depth)"),
         ("--voxel-size", float, "LENGTH", "in the capture's units (a pixel at the subject, if --max-voxels allows)"),
         ("--max-voxels", int, "N", "bounds the memory and the size of the mesh (50000000)"),
-        ("--max-depth", float, "LENGTH", "ignore pixels that are deeper (no limit)"),
         ("--truncation", float, "VOXELS", "more copes with noisy depth, and less keeps thin parts thin (10)"),
+    ):
+        fusion.add_argument(flag, type=number, metavar=metavar, help=text)
+    tetrahedra.add_argument(
+        "--max-points", type=int, metavar="N", help="bounds the time and the memory; a splat gives 9 (1000000)"
+    )
+    for flag, kind, metavar, text in (
+        ("--max-depth", float, "LENGTH", "a view ignores what is deeper (no limit)"),
         ("--min-faces", int, "N", "drop loose pieces with fewer faces (500)"),
         ("--against", _path, "REFERENCE", "score the mesh against a mesh, a point cloud or DTU's ground truth"),
         ("--threshold", float, "LENGTH", "the distance within which a point counts for the F-score"),

@@ -7,12 +7,13 @@ from dataclasses import asdict
 from impasto.cli.loading import capture_of, check_not_the_model, given_protocol, named_model
 from impasto.cli.messages import Outcome, say
 from impasto.errors import ImpastoError
-from impasto.mesh.dtu_truth import is_dtu_truth
+from impasto.mesh.dtu_truth import Truth, is_dtu_truth
 from impasto.mesh.extraction import extract_mesh
 from impasto.mesh.files import prepare_to_save, save_mesh
+from impasto.mesh.reference import read_reference
 from impasto.mesh.scoring import score_against
 
-_OPTIONS = "space", "radius", "voxel_size", "max_voxels", "max_depth", "truncation", "min_faces"
+_OPTIONS = "method", "max_depth", "min_faces", "space", "radius", "voxel_size", "max_voxels", "truncation", "max_points"
 
 
 def run(arguments: Namespace) -> Outcome:
@@ -27,13 +28,15 @@ def run(arguments: Namespace) -> Outcome:
     mesh = extract_mesh(model, cameras=capture or (), **options)
     save_mesh(mesh, arguments.output)
 
-    size, grid = arguments.output.stat().st_size, mesh.metadata
+    size, used = arguments.output.stat().st_size, mesh.metadata
     facts = {"file": str(arguments.output), "bytes": size, "vertices": len(mesh.vertices), "faces": len(mesh.faces)}
     lines = [
         f"Wrote {len(mesh.vertices):,} vertices and {len(mesh.faces):,} faces to {arguments.output} ({size:,} bytes)",
-        f"Grid      --space {grid['space']} --radius {grid['radius']:.4g} --voxel-size {grid['voxel_size']:.4g}",
+        f"Grid      --space {used['space']} --radius {used['radius']:.4g} --voxel-size {used['voxel_size']:.4g}"
+        if used["method"] == "fusion"
+        else f"Points    {used['points']:,}",
     ]
-    facts |= {name: grid[name] for name in ("space", "radius", "voxel_size")}
+    facts |= {name: used[name] for name in ("method", "space", "radius", "voxel_size", "points") if name in used}
     if arguments.against:
         say(f"Wrote {arguments.output}; scoring it")
         scores = score_against(mesh, arguments.against, capture=capture, threshold=arguments.threshold)
@@ -64,3 +67,4 @@ def _check_options(arguments: Namespace) -> None:
         raise ImpastoError(
             f"{reference} is DTU's ground truth, which needs the scan's capture. Name it with --cameras."
         )
+    (Truth.read if is_dtu_truth(reference) else read_reference)(reference)  # and not kept, to leave meshing the memory

@@ -1,4 +1,4 @@
-"""What a model looks like from its cameras. A mesh is made of nothing else, so every kind of splat has one."""
+"""What a model looks like from its cameras. Fusion needs nothing else, so every kind of splat has a mesh."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -36,12 +36,12 @@ class DepthMaps:
     _kept: list[DepthMap] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
-        if any(min(camera.width, camera.height) < 2 for camera in map(_camera_of, self.views)):
+        if any(min(camera.width, camera.height) < 2 for camera in map(camera_of, self.views)):
             raise ImpastoError("Meshing needs views of at least 2 x 2 pixels. Use a smaller --downscale.")
 
     @property
     def pixels(self) -> int:
-        return sum(camera.width * camera.height for camera in map(_camera_of, self.views))
+        return sum(camera.width * camera.height for camera in map(camera_of, self.views))
 
     def __iter__(self) -> Iterator[DepthMap]:
         pixels = 0
@@ -52,19 +52,29 @@ class DepthMaps:
                 self._kept.append(depth_map)
             yield depth_map
 
+    def once(self) -> Iterator[DepthMap]:
+        """For a single pass, which need keep nothing."""
+        return map(self._draw, self.views)
+
     @torch.no_grad()
     def _draw(self, view: View | Camera) -> DepthMap:
-        camera, frame = _camera_of(view), self.model.frame
+        camera, frame = camera_of(view), self.model.frame
         drawn = render(self.model, camera, outputs=["rgb", "alpha", "median_depth"])
         is_surface = (drawn.alpha >= _MIN_ALPHA) & (drawn.median_depth > 0)
         if self.max_depth is not None:
             is_surface &= drawn.median_depth <= self.max_depth
-        if isinstance(view, View) and (mask := view.mask()) is not None:
-            is_surface &= torch.from_numpy(mask).to(is_surface.device)
+        if (mask := mask_of(view)) is not None:
+            is_surface &= mask.to(is_surface.device)
         nearness = torch.where(is_surface, frame.scale / drawn.median_depth, 0.0)
         red, green, blue = to_bytes(drawn.rgb).int().unbind(2)
         return DepthMap(frame.own_camera(camera), nearness.contiguous(), (red | green << 8 | blue << 16).contiguous())
 
 
-def _camera_of(view: View | Camera) -> Camera:
+def camera_of(view: View | Camera) -> Camera:
     return view.camera if isinstance(view, View) else view
+
+
+def mask_of(view: View | Camera) -> Tensor | None:
+    """[H, W]: the pixels that show the object, if the view says which."""
+    mask = view.mask() if isinstance(view, View) else None
+    return None if mask is None else torch.from_numpy(mask)
