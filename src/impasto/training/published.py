@@ -32,7 +32,7 @@ _ADAPTIVE = {
     "densifier.split_size": 0.01,
     "densifier.min_opacity": 0.005,
     "densifier.max_size": 0.1,
-    "densifier.prunes_unseen": False,
+    "densifier.min_views": 0,
 }
 _RELOCATING = {
     "densifier.stop": 25_000 / PUBLISHED_STEPS,
@@ -55,6 +55,7 @@ _METHODS = {
         "densifier.absolute_gradient": True,
         "densifier.min_opacity": 0.05,
         "densifier.clone_noise": 1,
+        "densifier.min_weight": 0,
         "filter_variance": 0.2,
         "losses.normal": 0.05,
         "losses.distortion": 0.25,  # 100 on the paper's mapped depth, with the cameras 4 units from the subject
@@ -69,7 +70,7 @@ _METHODS = {
         "densifier.min_opacity": 0.005,
         "densifier.opacity_penalty": 0.01,
         "densifier.clone_noise": 0,
-        "densifier.prunes_unseen": False,
+        "densifier.min_views": 0,
     },
     "fourier": {
         **_RELOCATING,

@@ -27,7 +27,7 @@ _DECIDING = {"steps", "paper", "begin"}  # the settings that other defaults foll
 _STEPS_TO_RECOVER = 500  # from a reset of the opacities
 _SURFEL_LOSSES = Losses(normal=1e-4)
 _FIELD_LOSSES = Losses(
-    normal=0.05, distortion=0.25, geometry_from=0.5, median_depth=True, distortion_moves_weights=False
+    normal=0.2, distortion=0.25, geometry_from=0.2, median_depth=True, distortion_moves_weights=False
 )
 # Random points leave faint surfels in mid-air, which spoil new views. With real points, hard pruning only loses detail.
 _AFTER_RANDOM_START = {"densifier.min_opacity": 0.1, "densifier.min_weight": 0.15, "densifier.angle_penalty": 0.2}
@@ -100,7 +100,7 @@ def _fourier(steps: int, **common: Any) -> Recipe:
 
 
 def _mcmc(steps: int, **common: Any) -> Recipe:
-    densifier = MarkovChain(every=_steps_between_rounds(steps))
+    densifier = MarkovChain(every=_steps_between_rounds(steps), min_views=2)
     return _Mcmc(Gaussian(), densifier, _rates(GaussianRates, steps), Losses(), Start(), steps, **common)
 
 
@@ -113,7 +113,13 @@ def _3dgs(steps: int, **common: Any) -> Recipe:
 
 def _gof(steps: int, **common: Any) -> Recipe:
     densifier = AdaptiveByRank(
-        every=_steps_between_rounds(steps), stop=0.6, threshold=2e-4, min_opacity=0.05, reset_every=0
+        every=_steps_between_rounds(steps),
+        stop=0.6,
+        threshold=2e-4,
+        min_opacity=0.05,
+        reset_every=0,
+        min_views=3,
+        min_weight=0.05,
     )
     rates = _rates(GaussianRates, steps)
     return OpacityFieldRecipe(

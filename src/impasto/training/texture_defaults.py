@@ -13,9 +13,18 @@ from impasto.training.texturing import Texturing
 TEXTURES = "none", *PAINTERS
 
 # The classes' own defaults are the paper's.
-_OURS: dict[str, object] = {}
+_OURS = {
+    "texture.planes": 1,
+    "texture.reach": 2.0,
+    "texture.extends": True,
+    "texture.least_weight": 0.3,
+    "texturing.decoder_rate": 3e-3,
+    "texturing.texel_rate": 1e-2,
+    "texturing.final_share": 0.05,
+    "texturing.sparsity": 0.001,
+}
 _NETWORKS = {
-    "cpu": {"texture.width": 32, "texture.grid": 128},
+    "cpu": {"texture.width": 48, "texture.grid": 256},
     "cuda": {"texture.width": 64},
 }
 _PUBLISHED_NETWORK = {"texture.contracted": False}

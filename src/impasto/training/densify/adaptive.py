@@ -5,12 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from impasto.lanes import Value, sigmoid
 from impasto.primitives import Primitive
-from impasto.raster.spec import Probes
-from impasto.table import Fields
 from impasto.training.clock import Clock
 from impasto.training.densify.base import Densifier, rows_where, scattered_means, select
+from impasto.training.densify.trial import acquitted
 from impasto.training.population import Children, Population
 
 _SPLIT_SHRINKS_BY = 1.6
@@ -30,15 +28,10 @@ class Adaptive(Densifier):
     min_opacity: float = 0.005
     max_size: float = 0.1  # applies from the first reset on
     reset_every: int = 3000  # steps; 0 is never
-    prunes_unseen: bool = True
-    opacity_penalty: float = 0.0
 
     @property
-    def probes(self) -> Probes:
-        return Probes(absolute_gradient=self.absolute_gradient)
-
-    def penalty(self, splat: Fields, size: Value, distance: Value) -> Value:
-        return self.opacity_penalty * sigmoid(splat["opacity_logits"][0])
+    def tallies_absolute_gradient(self) -> bool:
+        return self.absolute_gradient
 
     def after_step(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
         super().after_step(population, primitive, clock, budget)
@@ -59,11 +52,9 @@ class Adaptive(Densifier):
     def round(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
         splats = population.geometry()
         sizes, opacities = primitive.extents(splats).amax(dim=1), splats["opacity_logits"].flatten().sigmoid()
-        alive = opacities >= self.min_opacity
+        alive = (opacities >= self.min_opacity) & acquitted(population)
         if 0 < self.reset_every < clock.step:
             alive &= sizes <= self.max_size
-        if self.prunes_unseen:
-            alive &= ~self.long_unseen(population, clock)
         if not alive.any():
             return
 

@@ -11,6 +11,7 @@ from impasto.primitives import Primitive
 from impasto.raster.spec import Probes
 from impasto.table import Fields
 from impasto.training.clock import Clock
+from impasto.training.densify.trial import judge
 from impasto.training.population import Population
 
 
@@ -21,10 +22,16 @@ class Densifier(ABC):
     every: int = 100  # steps between rounds
     start: float = 0.02  # of the run
     stop: float = 0.8
+    min_views: int = 0  # a splat dies if over a whole epoch it was drawn in fewer views...
+    min_weight: float = 0.0  # ...or was never blended as strongly as this
 
     @property
     def probes(self) -> Probes:
-        return Probes()
+        return Probes(self.tallies_absolute_gradient, self.min_weight if self.min_views or self.min_weight else None)
+
+    @property
+    def tallies_absolute_gradient(self) -> bool:
+        return False
 
     def penalty(self, splat: Fields, size: Value, distance: Value) -> Value:
         """A lane program: the term of a primitive, `distance` from the camera, in a loss that is a mean over all."""
@@ -39,18 +46,10 @@ class Densifier(ABC):
         return sqrt(x * x + y * y)
 
     def after_step(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
+        if self.min_views or self.min_weight:
+            judge(population, clock, self.min_views)
         if clock.step % self.every == 0 and self.start < clock.progress <= self.stop:
             self.round(population, primitive, clock, budget)
-
-    def long_unseen(self, population: Population, clock: Clock) -> Tensor:
-        """[N]: whether a whole epoch has passed it by. Nothing would ever move it, and it may float in new views.
-
-        For a densifier that calls this and clears `views` in every round, and has no other use for `on_trial`.
-        """
-        tallies = population.tallies
-        steps = (tallies["on_trial"] + self.every) * (tallies["views"] == 0)
-        tallies.write("on_trial", torch.arange(len(steps), device=steps.device), steps)
-        return steps.flatten() >= 2 * clock.views
 
     @abstractmethod
     def round(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:

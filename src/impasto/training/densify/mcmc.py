@@ -11,6 +11,7 @@ from impasto.table import Fields
 from impasto.training.clock import Clock
 from impasto.training.densify.base import rows_where, scattered_means, select
 from impasto.training.densify.relocation import MAX_COPIES, Relocating
+from impasto.training.densify.trial import acquitted
 from impasto.training.population import Children, Population
 
 
@@ -23,7 +24,6 @@ class MarkovChain(Relocating):
 
     size_penalty: float = 0.05
     noise: float = 1e6
-    prunes_unseen: bool = True
 
     def drift(self, splat: Fields, noise: list[Value]) -> list[Number]:
         gate = self.noise * sigmoid(100.0 * (self.min_opacity - sigmoid(splat["opacity_logits"][0])))
@@ -33,10 +33,7 @@ class MarkovChain(Relocating):
     def round(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
         splats = population.geometry()
         opacities = splats["opacity_logits"].flatten().sigmoid()
-        alive = opacities > self.min_opacity
-        if self.prunes_unseen:
-            alive &= ~self.long_unseen(population, clock)
-            population.clear("views")
+        alive = (opacities > self.min_opacity) & acquitted(population)
         if not alive.any():
             return
 

@@ -6,13 +6,11 @@ import torch
 from torch import Tensor
 
 from impasto.primitives import Primitive
-from impasto.raster.spec import Probes
 from impasto.training.clock import Clock
 from impasto.training.densify.base import displaced_means, rows_where, scattered_means, select
 from impasto.training.densify.relocation import Relocating
+from impasto.training.densify.trial import acquitted
 from impasto.training.population import Children, Population
-
-_FEW_VIEWS = 10  # with fewer, being seen by one is enough
 
 
 @dataclass(frozen=True)
@@ -37,26 +35,13 @@ class PlanarChain(Relocating):
     split_details: float = 0.5  # the share of the ripples in its outline that a parent hands down
 
     @property
-    def probes(self) -> Probes:
-        return Probes(absolute_gradient=True, strong_weight=self.min_weight)
-
-    def after_step(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
-        if clock.is_between_epochs:
-            self._judge(population, clock)
-        super().after_step(population, primitive, clock, budget)
-
-    def _judge(self, population: Population, clock: Clock) -> None:
-        """Only those that were there when the epoch began are on trial: the rest may have missed their views."""
-        tallies, min_views = population.tallies, self.min_views if clock.views >= _FEW_VIEWS else min(self.min_views, 1)
-        failed = (tallies["strong_pixels"] == 0) | (tallies["views_drawn"] < min_views)
-        tallies.write("condemned", torch.arange(len(failed), device=failed.device), failed * tallies["on_trial"])
-        tallies.fill("on_trial", 1.0)
-        population.clear("strong_pixels", "views_drawn")
+    def tallies_absolute_gradient(self) -> bool:
+        return True
 
     def round(self, population: Population, primitive: Primitive, clock: Clock, budget: int) -> None:
         splats, generator = population.geometry(), clock.generator()
         opacities = splats["opacity_logits"].flatten().sigmoid()
-        alive = (opacities >= self.min_opacity) & (population.tallies["condemned"].flatten() == 0)
+        alive = (opacities >= self.min_opacity) & acquitted(population)
         if not alive.any():
             return
 

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from impasto.lanes import Value, sigmoid
 from impasto.primitives import Primitive
-from impasto.raster.spec import Probes
 from impasto.table import Fields
 from impasto.training.clock import Clock
 from impasto.training.densify.base import Densifier
@@ -31,8 +30,8 @@ class Relocating(Densifier):
     error_power: float = 1.0  # a parent's chance is multiplied by its absolute gradient to this power; published as 0
 
     @property
-    def probes(self) -> Probes:
-        return Probes(absolute_gradient=self.error_power > 0)
+    def tallies_absolute_gradient(self) -> bool:
+        return self.error_power > 0
 
     def penalty(self, splat: Fields, size: Value, distance: Value) -> Value:
         by_size = self.size_penalty + self.angle_penalty / distance
