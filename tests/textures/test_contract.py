@@ -24,7 +24,7 @@ SWITCHES = {
     "time": {"time": True},
     "other sizes": {"side": 6, "grid": 2, "width": 4, "depth": 3},
     "bounded": {"contracted": False},
-    "extended": {"extends": True, "reach": 1.5, "side": 2},
+    "extended": {"extends": True, "reach": 1.5, "gain": 2.0, "side": 2},
 }
 
 

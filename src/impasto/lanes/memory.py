@@ -29,6 +29,8 @@ class Buffer:
 
     def __getitem__(self, at: Number) -> Value:
         index = as_value(at, "int")
+        if index.wide and self.pointer.detail == "uint8":
+            raise TypeError("bytes cannot be gathered")
         return record("gather" if index.wide else "get", self.pointer, index, kind=self.kind, wide=index.wide)
 
     def __setitem__(self, at: Number, value: Number) -> None:

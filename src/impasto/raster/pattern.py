@@ -29,6 +29,7 @@ class Pattern:
     side: int = 4  # texels, the outer ones on the edges
     factored: bool = True
     alpha: bool = True  # False leaves alpha as it is
+    gain: float = 1.0  # multiplies what is added
     reach: float = 3.0  # from the centre to an edge, in deviations
     extends: bool = False  # beyond an edge a plane keeps its value there, instead of giving nothing
     least_opacity: float = 0.05  # a fainter splat has no texture
@@ -80,7 +81,7 @@ class Pattern:
                 values = [self._read(plane, weights[u], weights[v]) for plane, (u, v) in zip(planes, axes, strict=True)]
             count = max(self.planes, 1)
             sums = [total(values[start : start + count]) for start in range(0, len(values), count)]
-            offsets[name] = [value * (strength * (RANGES[name] / count)) for value in sums]
+            offsets[name] = [value * (strength * (self.gain * RANGES[name] / count)) for value in sums]
         return offsets
 
     def _weights(self, coordinate: Value) -> list[Value]:

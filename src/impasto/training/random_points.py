@@ -17,6 +17,7 @@ _NEAREST, _FARTHEST = 0.25, 3.0  # in the model's frame
 _SIDE = 160  # pixels on the long side of the thumbnails that vote
 # Costs are in units of colour difference, which is at most 1 for each neighbour.
 _UNSEEN_BY_NEIGHBOUR, _UNSEEN_BY_OTHER, _OUTSIDE_SILHOUETTE = 0.15, 0.02, 1.0
+_UNSEEN_PART_OF_AN_OBJECT = 0.5
 
 
 class _Thumbnail:
@@ -48,9 +49,10 @@ class _Thumbnail:
 
 
 def random_points(
-    capture: Capture, frame: Frame, count: int, rng: np.random.Generator
+    capture: Capture, frame: Frame, count: int, rng: np.random.Generator, whole_object: bool = False
 ) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
-    """[count, 3] points in the model's frame, and their colours."""
+    """[count, 3] points in the model's frame, and their colours. With `whole_object`, most views should see each."""
+    unseen = _UNSEEN_PART_OF_AN_OBJECT if whole_object else _UNSEEN_BY_OTHER
     generator = torch.Generator().manual_seed(int(rng.integers(2**31)))
     chosen = np.unique(np.linspace(0, len(capture.train) - 1, _VIEWS).round().astype(int))
     thumbnails = [_Thumbnail(capture.train[index], frame) for index in chosen]
@@ -69,7 +71,7 @@ def random_points(
             if rank < _NEIGHBOURS:
                 costs += (seen - colour).abs().mean(dim=0).where(is_in_picture, _UNSEEN_BY_NEIGHBOUR)
             else:
-                costs += (_OUTSIDE_SILHOUETTE * (1 - seen[3])).where(is_in_picture, _UNSEEN_BY_OTHER)
+                costs += (_OUTSIDE_SILHOUETTE * (1 - seen[3])).where(is_in_picture, unseen)
         points.append(candidates[torch.arange(rays), costs.argmin(dim=1)])
         colours.append((colour[:3] / colour[3].clamp(min=1e-3)).squeeze(2).T)
     kept = torch.randperm(rays * len(thumbnails), generator=generator)[:count]

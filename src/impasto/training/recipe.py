@@ -49,6 +49,7 @@ class Start:
     size: float = 0.7  # of the distance to the nearest points
     budget_share: float = 0.5  # the most that is spent at once; the rest goes where the images turn out to need it
     random_points: int = 20_000  # how many to start with, for a capture that has few points or none
+    whole_object: bool = False  # take photos with alpha to show one object whole, so that no point starts out of view
 
 
 @dataclass(frozen=True)

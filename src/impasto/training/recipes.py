@@ -25,9 +25,10 @@ from impasto.training.texture_defaults import textured
 _DEFAULTS = {"cpu": {"steps": 7000, "budget": 200_000}, "cuda": {"steps": 30_000, "budget": 1_500_000}}
 _DECIDING = {"steps", "paper", "begin"}  # the settings that other defaults follow from
 _STEPS_TO_RECOVER = 500  # from a reset of the opacities
+_OBJECT_START = Start(whole_object=True)
 _SURFEL_LOSSES = Losses(normal=1e-4)
 _FIELD_LOSSES = Losses(
-    normal=0.2, distortion=0.25, geometry_from=0.2, median_depth=True, distortion_moves_weights=False
+    normal=0.05, distortion=0.25, geometry_from=0.3, median_depth=True, distortion_moves_weights=False
 )
 # Random points leave faint surfels in mid-air, which spoil new views. With real points, hard pruning only loses detail.
 _AFTER_RANDOM_START = {"densifier.min_opacity": 0.1, "densifier.min_weight": 0.15, "densifier.angle_penalty": 0.2}
@@ -101,7 +102,7 @@ def _fourier(steps: int, **common: Any) -> Recipe:
 
 def _mcmc(steps: int, **common: Any) -> Recipe:
     densifier = MarkovChain(every=_steps_between_rounds(steps), min_views=2)
-    return _Mcmc(Gaussian(), densifier, _rates(GaussianRates, steps), Losses(), Start(), steps, **common)
+    return _Mcmc(Gaussian(), densifier, _rates(GaussianRates, steps), Losses(), _OBJECT_START, steps, **common)
 
 
 def _3dgs(steps: int, **common: Any) -> Recipe:
@@ -123,7 +124,7 @@ def _gof(steps: int, **common: Any) -> Recipe:
     )
     rates = _rates(GaussianRates, steps)
     return OpacityFieldRecipe(
-        RayGaussian(), densifier, rates, _FIELD_LOSSES, Start(), steps, full_size_from=0.3, **common
+        RayGaussian(), densifier, rates, _FIELD_LOSSES, _OBJECT_START, steps, full_size_from=0.3, **common
     )
 
 

@@ -64,7 +64,8 @@ def first_splats(capture: Capture, frame: Frame, recipe: Recipe) -> Table:
     points, colours = points[kept], capture.point_colours[kept]
     missing = min(recipe.start.random_points, most) - len(points)
     if len(points) < ENOUGH_POINTS and missing > 0:
-        more_points, more_colours = random_points(capture, frame, missing, rng)
+        whole_object = capture.has_alpha and recipe.start.whole_object
+        more_points, more_colours = random_points(capture, frame, missing, rng, whole_object)
         points, colours = np.concatenate([points, more_points]), np.concatenate([colours, more_colours])
 
     neighbours = KDTree(points, balanced_tree=False).query(points, k=min(4, len(points)), workers=thread_count())[0]

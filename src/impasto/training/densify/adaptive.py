@@ -60,7 +60,9 @@ class Adaptive(Densifier):
 
         is_large = sizes > self.split_size
         urgency = self.urgency(population, is_large)
-        chosen = rows_where(alive & (urgency >= 1))
+        # A floater before one camera is pulled hard, and its children would breed before they came to trial.
+        is_vouched_for = population.tallies["views"].flatten() >= min(self.min_views, self.every // 10)
+        chosen = rows_where(alive & is_vouched_for & (urgency >= 1))
         chosen = chosen[urgency[chosen].argsort(descending=True, stable=True)[: budget - int(alive.sum())]]
 
         split = chosen[is_large[chosen]].repeat(2)
