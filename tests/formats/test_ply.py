@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 from impasto import ImpastoError, load_model, render
-from impasto.primitives import FourierSurfel, Gaussian
+from impasto.primitives import FourierSurfel, Gaussian, RayGaussian
 from tests.formats.models import FRAME, description, model_and_camera
 
 
@@ -85,6 +87,18 @@ def test_the_picture_survives_another_tool(dialect, tmp_path):
     assert_same_picture(model, load_model(tmp_path / "ours.ply"), camera)
     shuffled = {name: columns[name] for name in sorted(columns) if name[0] != "n"} | {"extra": columns["x"]}
     assert_same_picture(model, load_model(write_foreign(tmp_path / "theirs.ply", shuffled, **dialect)), camera)
+
+
+def test_a_filter_is_baked_into_the_standard_columns(tmp_path):
+    model, camera = model_and_camera(RayGaussian(), sizes=(0.7, 2.0))
+    model = model.with_fields(log_filters=model.splats["log_scales"].mean(dim=1, keepdim=True))
+    columns = exported(model, tmp_path)
+    assert list(columns) == standard_order(9)
+    assert_same_picture(model, load_model(tmp_path / "ours.ply"), camera)
+
+    # Other tools draw the same ellipsoids by an affine projection.
+    theirs = replace(load_model(write_foreign(tmp_path / "theirs.ply", columns)), primitive=Gaussian(dilation=0.0))
+    assert (render(theirs, camera, background=model.background).rgb - render(model, camera).rgb).abs().mean() < 2e-3
 
 
 def test_another_tools_antialiasing_is_followed(tmp_path):

@@ -34,9 +34,12 @@ def read_model_file(path: Path) -> Model:
     try:
         cameras = tuple(map(_camera, fields.pop("cameras", ())))
         tensors = {name.removeprefix(_TEXTURE): fields.pop(name) for name in [*fields] if name.startswith(_TEXTURE)}
-        texture = Texture(options_from_json(header["texture"], PAINTERS, "textures"), tensors) if tensors else None
+        is_textured = tensors or "texture" in header
+        texture = Texture(options_from_json(header["texture"], PAINTERS, "textures"), tensors) if is_textured else None
         return replace(Description.from_json(header).model(fields), cameras=cameras, texture=texture)
-    except (ImpastoError, KeyError, OverflowError, TypeError, ValueError) as error:
+    except KeyError as error:
+        raise _MODEL.damaged(path, f"its header lacks {error}") from error
+    except (ImpastoError, OverflowError, TypeError, ValueError) as error:
         raise _MODEL.damaged(path, error) from error
 
 

@@ -17,7 +17,7 @@ from impasto.files import replacing
 from impasto.formats.description import Description, check_untextured
 from impasto.model import Frame, Model
 from impasto.primitives import Gaussian, RayGaussian
-from impasto.primitives.ray_gaussian import baked
+from impasto.primitives.ray_gaussian import NO_FILTER, baked
 from impasto.raster.harmonics import MAX_DEGREE, rest_size
 
 _OUR_COMMENT = "comment impasto "
@@ -90,6 +90,8 @@ def read_ply(path: Path) -> Model:
     frame = description.frame
     fields["means"] = (fields["means"] - torch.tensor(frame.origin, dtype=torch.float64)) / frame.scale
     fields["log_scales"] = fields["log_scales"].double() - math.log(frame.scale)
+    if isinstance(description.primitive, RayGaussian):  # its filter was baked in
+        fields["log_filters"] = torch.full_like(fields["opacity_logits"], NO_FILTER)
     return description.model(fields)
 
 
