@@ -1,6 +1,7 @@
 """A capture and settings small enough to train on in a moment, whatever the recipes' defaults are."""
 
-from collections.abc import Iterator
+import signal
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,8 +21,28 @@ SETTINGS = {
     "densifier.start": 0.1,
     "densifier.stop": 0.9,
 }
-PUBLISHED_METHODS = "fourier", "mcmc", "3dgs", "2dgs"
-FLAGS = [word for key, value in SETTINGS.items() for word in ("--set", f"{key}={value}")]
+PUBLISHED_METHODS = "fourier", "mcmc", "3dgs", "2dgs", "gof"
+ATTACHED_AT = 12  # steps
+_PATTERN = {
+    "texture.side": 2,
+    "texture.factored": True,  # so that both textures are drawn by the same kernels
+    "texture.least_weight": 0,
+    "texture.reach": 3,
+    "texture.extends": False,
+    "texturing.attached_from": ATTACHED_AT / STEPS,
+    "texturing.decoder_rate": 0.01,
+    "texturing.texel_rate": 0.02,
+    "texturing.final_share": 1,
+    "texturing.sparsity": 0.01,
+}
+TEXTURES = {"none": {}, "neural": _PATTERN | {"texture.grid": 4, "texture.width": 5}, "per-primitive": _PATTERN}
+
+
+def flags_for(settings: Mapping[str, object]) -> list[str]:
+    return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
+
+
+FLAGS = flags_for(SETTINGS)
 
 
 def write_capture(folder: Path, *, transparent: bool = False) -> Path:
@@ -49,3 +70,13 @@ def threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def ctrl_c_at(step: int, presses: int = 1):
+    """An `on_progress`."""
+
+    def on_progress(progress):
+        for _ in range(presses * (progress.step == step)):
+            signal.raise_signal(signal.SIGINT)
+
+    return on_progress

@@ -37,6 +37,9 @@ ADAPTIVE = {
     "densifier.min_opacity": 0.005,
     "densifier.max_size": 0.1,
     "densifier.reset_every": 3000,
+    "densifier.clone_noise": 0,
+    "densifier.prunes_unseen": False,
+    "densifier.opacity_penalty": 0,
 }
 RELOCATING = {
     "densifier.stop": 25_000 / 30_000,
@@ -55,6 +58,22 @@ WANTED = {
         "losses.normal": 0.05,
         "losses.geometry_from": 7000 / 30_000,
     },
+    "gof": {
+        **GAUSSIANS,
+        **ADAPTIVE,
+        "primitive.dilation": 0,
+        "filter_variance": 0.2,
+        "densifier.absolute_gradient": True,
+        "densifier.clone_noise": 1,
+        "densifier.min_opacity": 0.05,
+        "losses.normal": 0.05,
+        "losses.median_depth": True,
+        # 100 on a mapped depth of about 1 - 0.2 / z, where cameras are 4 units from the subject and ours are 1.
+        "losses.distortion": pytest.approx(100 * (0.2 / 4) ** 2),
+        "losses.distortion_moves_weights": False,
+        "losses.geometry_from": 15_000 / 30_000,
+        "appearance.rate": 1e-3,
+    },
     # Its noise and its penalty on size are published in world units, which ours are not.
     "mcmc": {
         **GAUSSIANS,
@@ -65,6 +84,7 @@ WANTED = {
         "densifier.growth": 0.05,
         "densifier.min_opacity": 0.005,
         "densifier.opacity_penalty": 0.01,
+        "densifier.prunes_unseen": False,
         "densifier.clone_noise": 0,
     },
     "fourier": {
@@ -126,7 +146,9 @@ def test_only_the_rate_of_the_means_falls(method, capture):
     assert all(last[name] == rate for name, rate in first.items() if rate)
 
 
-@pytest.mark.parametrize(("method", "first"), [("3dgs", 600), ("2dgs", 600), ("mcmc", 600), ("fourier", 1000)])
+@pytest.mark.parametrize(
+    ("method", "first"), [("3dgs", 600), ("2dgs", 600), ("gof", 600), ("mcmc", 600), ("fourier", 1000)]
+)
 def test_the_step_of_the_first_round(method, first, capture, monkeypatch):
     densifier, rounds = published(method, capture).densifier, []
     monkeypatch.setattr(
@@ -161,6 +183,22 @@ def test_settings_override_the_paper_and_change_nothing_else(method, capture):
     recipe = published(method, capture, changes)
     assert recipe.settings() == published(method, capture).settings() | changes
     assert make_recipe(method, capture, CPU, recipe.settings()) == recipe
+
+
+def test_the_texture_is_the_papers(capture):
+    settings = make_recipe("gof", capture, CPU, {"paper": True}, "neural").settings()
+    pattern = {"planes": 3, "factored": True, "alpha": True, "reach": 3, "extends": False, "least_opacity": 0.05}
+    network = {"grid": 192, "width": 128, "depth": 2, "view": True, "contracted": False, "least_weight": 0}
+    training = {
+        "attached_from": 5000 / 30_000,
+        "decoder_rate": 1e-3,
+        "texel_rate": 1e-3,
+        "final_share": 1,
+        "sparsity": 0.01,
+    }
+    wanted = {f"texture.{name}": value for name, value in (pattern | network).items()}
+    wanted |= {f"texturing.{name}": value for name, value in training.items()}
+    assert {key: settings[key] for key in wanted} == wanted
 
 
 def test_a_method_of_our_own_has_no_paper(capture):

@@ -9,11 +9,27 @@ import pytest
 
 import impasto
 from impasto.training.recipes import METHODS
-from tests.runs import BUDGET, PUBLISHED_METHODS, SETTINGS, STEPS, threads, write_capture
+from tests.runs import (
+    ATTACHED_AT,
+    BUDGET,
+    PUBLISHED_METHODS,
+    SETTINGS,
+    STEPS,
+    TEXTURES,
+    ctrl_c_at,
+    threads,
+    write_capture,
+)
 
 _ADAPTIVE = {"densifier.threshold": 1e-6, "densifier.min_opacity": 0.005, "densifier.reset_every": 20}
-_OWN_SETTINGS = {"3dgs": _ADAPTIVE, "2dgs": _ADAPTIVE, "fourier": {"densifier.lobe_pixels": 1}}
+_OWN_SETTINGS = {
+    "3dgs": _ADAPTIVE,
+    "2dgs": _ADAPTIVE,
+    "gof": _ADAPTIVE | {"appearance.enabled": True, "appearance.network": False},
+    "fourier": {"densifier.lobe_pixels": 1},
+}
 _RECIPES = [*METHODS, *(f"{method} --paper" for method in PUBLISHED_METHODS)]
+_RECIPES += ["gof neural", "mcmc per-primitive"]
 
 # Checkpoints after every step, and dies with its 18th file written but not yet in place.
 _KILLED_RUN = """
@@ -36,8 +52,9 @@ def capture(tmp_path_factory):
 @pytest.fixture(scope="module", params=_RECIPES)
 def choices(request):
     method, *flags = request.param.split()
-    settings = SETTINGS | {"start.budget_share": 0.25} | _OWN_SETTINGS.get(method, {})
-    return {"method": method, "paper": bool(flags), "device": "cpu", "settings": settings}
+    texture = next((flag for flag in flags if flag in TEXTURES), "none")
+    settings = SETTINGS | {"start.budget_share": 0.25} | _OWN_SETTINGS.get(method, {}) | TEXTURES[texture]
+    return {"method": method, "texture": texture, "paper": "--paper" in flags, "device": "cpu", "settings": settings}
 
 
 @pytest.fixture(scope="module")
@@ -50,14 +67,6 @@ def unbroken(capture, choices, tmp_path_factory):
     return (run / "model.safetensors").read_bytes()
 
 
-def ctrl_c_at(step, presses=1):
-    def on_progress(progress):
-        for _ in range(presses * (progress.step == step)):
-            signal.raise_signal(signal.SIGINT)
-
-    return on_progress
-
-
 def resumed_from(capture, run):
     steps = []
     impasto.train(capture, run=run, resume=True, on_progress=lambda progress: steps.append(progress.step))
@@ -65,7 +74,7 @@ def resumed_from(capture, run):
 
 
 def test_ctrl_c_before_on_and_after_rounds_with_changing_threads(capture, choices, unbroken, tmp_path):
-    for index, step in enumerate([0, 1, 9, 10, 11, 18, 20, STEPS - 1]):
+    for index, step in enumerate([0, 1, 9, 10, 11, ATTACHED_AT, ATTACHED_AT + 1, 18, 20, STEPS - 1]):
         with threads(1 + index % 3), pytest.raises(KeyboardInterrupt):
             impasto.train(capture, run=tmp_path, resume=True, on_progress=ctrl_c_at(step), **choices)
     assert resumed_from(capture, tmp_path) == STEPS - 1

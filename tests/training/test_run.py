@@ -82,6 +82,7 @@ def test_overwriting_spares_other_files_and_a_refusal_spares_all(capture, run):
     [
         ({"seed": 5}, "seed 0"),
         ({"method": "3dgs"}, "--method mcmc"),
+        ({"texture": "neural"}, "--texture none"),
         ({"steps": 99}, "steps 30"),
         ({"paper": True}, "paper False"),
     ],

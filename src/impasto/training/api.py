@@ -15,7 +15,7 @@ from impasto.formats import load_model
 from impasto.model import Model
 from impasto.raster.drawing import Colour
 from impasto.training.checkpoint import read_checkpoint
-from impasto.training.origin import Origin
+from impasto.training.origin import Origin, Source
 from impasto.training.progress import Progress
 from impasto.training.recipes import make_recipe
 from impasto.training.record import Record, check_same_choices
@@ -35,7 +35,7 @@ def train(
     *,
     method: str | None = None,
     texture: str | None = None,
-    start_from: Model | str | PathLike[str] | None = None,
+    start_from: Source | None = None,
     paper: bool = False,
     steps: int | None = None,
     budget: int | None = None,
@@ -82,7 +82,7 @@ def train(
             {"--method": method, "--texture": texture, "paper": paper or was_paper},
         )
         chosen = recorded.settings | chosen
-        start_from = None if folder.has_progress else _origin_of(recorded, start_from)
+        start_from = _source_on_resuming(recorded, start_from, folder.has_progress)
 
     origin = None if start_from is None else Origin.of(start_from)
     if origin:
@@ -106,8 +106,13 @@ def train(
         return _fit(Trainer(capture, recipe, device, state), on_progress, folder)
 
 
-def _origin_of(record: Record, given: Model | str | PathLike[str] | None) -> Model | str | PathLike[str] | None:
-    """For a run that was stopped before it had saved anything."""
+def _source_on_resuming(record: Record, given: Source | None, has_progress: bool) -> Source | None:
+    """Only a run that was stopped before it had saved anything needs one, and then it may have moved."""
+    if given is not None and (has_progress or not record.origin):
+        name = _IN_MEMORY if isinstance(given, Model) else str(Path(given).expanduser().resolve())
+        check_same_choices({"--from": record.origin or "nothing"}, {"--from": name})
+    if has_progress:
+        return None
     if given is None and record.origin == _IN_MEMORY:
         raise ImpastoError("The run stopped before its first checkpoint. Pass its start_from model again.")
     return (record.origin or None) if given is None else given

@@ -9,6 +9,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from impasto.camera import Camera
 from impasto.capture import Capture
 from impasto.errors import ImpastoError
 from impasto.formats import load_model
@@ -19,12 +20,25 @@ from impasto.training.recipe import Recipe
 from impasto.training.record import Record
 from impasto.training.run import Run
 from impasto.training.settings import flatten
-from impasto.training.state import prefixed, state_of
+from impasto.training.state import State, prefixed, state_of
+
+Source = Model | str | PathLike[str]
 
 _AFTER_THE_END = 0.6  # the point of the schedule that a finished model goes back to: whole images, and no more growth
-_METHODS = {"gaussian": "mcmc", "ray-gaussian": "gof", "surfel": "2dgs-mcmc", "fourier": "fourier"}
+# That train each primitive. A model with no record does not say which it was, and gets the first.
+_METHODS = {
+    "gaussian": ["mcmc", "3dgs"],
+    "ray-gaussian": ["gof"],
+    "surfel": ["2dgs-mcmc", "2dgs"],
+    "fourier": ["fourier"],
+}
 _INHERITED = "primitive.", "losses.", "appearance.", "budget", "paper", "plain_adam", "random_background", "filter_"
-_LEARNT_FOR = "primitive.", "sh_degree", "plain_adam", "appearance.network"  # the state depends on these settings
+# The settings that each part of the state depends on. The inherited ones would undo a change of `paper`.
+_LEARNT_FOR = {
+    "splats": ["primitive.", "sh_degree", "plain_adam", "paper"],
+    "texture": ["texture."],
+    "appearance": ["appearance.network"],
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +53,7 @@ class Origin:
     _record: Record | None = None
 
     @classmethod
-    def of(cls, source: Model | str | PathLike[str]) -> Self:
+    def of(cls, source: Source) -> Self:
         """A model, a model file, or a run's folder. A run that was stopped is carried on from its checkpoint."""
         if isinstance(source, Model):
             return cls._of_model(source, None, None)
@@ -62,45 +76,56 @@ class Origin:
         settings = {"budget": len(model)} | recorded | flatten(model.primitive, "primitive.")
         settings |= flatten(model.texture.painter, "texture.") if model.texture else {}
         settings |= {"begin": _AFTER_THE_END, "sh_degree": model.sh_degree, "background": model.background}
-        method = record.method if record else _METHODS[model.primitive.name]
+        method = record.method if record else _METHODS[model.primitive.name][0]
         return cls(path, method, model.texture.painter.name if model.texture else "none", settings, model, record)
 
     def settings_for(self, method: str, texture: str) -> dict[str, object]:
         """What a new run inherits. Another texture starts afresh."""
-        if method != self.method:
+        if isinstance(self._source, Model) and not self._record:
+            kind = self._source.primitive.name
+            if method not in (methods := _METHODS[kind]):
+                raise ImpastoError(f"{self._name} has {kind} splats, which need --method {' or '.join(methods)}.")
+        elif method != self.method:
             raise ImpastoError(f"{self._name} was trained by {self.method}, not {method}. Leave out --method.")
         keeps = texture == self.texture
         return {key: value for key, value in self.settings.items() if keeps or not key.startswith("textur")}
 
-    def _check_fits(self, capture: Capture, recipe: Recipe) -> None:
-        fixed = (*_LEARNT_FOR, *(["texture."] if self._keeps_texture(recipe) else []))
-        for key, value in recipe.settings().items():
-            if key.startswith(fixed) and self.settings.get(key, value) != value:
-                raise ImpastoError(f"{self._name} was trained with {key} {self.settings[key]}, which cannot change.")
-        count = len(self._source) if isinstance(self._source, Model) else int(self._source["count"])
-        if count > recipe.budget:
-            raise ImpastoError(f"{self._name} has {count:,} splats, more than the budget of {recipe.budget:,}.")
-        if seen := [view.name for view in capture.test if self._record and view.name in self._record.train_views]:
-            raise ImpastoError(
-                f"{self._name} was trained on {seen[0]}, so it cannot be held out. Keep its --test-every."
-            )
-
     def state(self, capture: Capture, recipe: Recipe) -> dict[str, Tensor]:
         """The trainer's, at step 0."""
-        self._check_fits(capture, recipe)
         source = self._source
         if isinstance(source, Model):
             population = Population.of(source.splats, recipe.plain_adam)
             tensors = {name: part.detach() for name, part in source.texture.tensors.items()} if source.texture else {}
             source = state_of(0, source.frame, population) | prefixed("texture", tensors)
         has_its_views = self._record and [*self._record.train_views] == [view.name for view in capture.train]
-        keeps = {"texture": self._keeps_texture(recipe), "appearance": has_its_views}
+        keeps = {"texture": recipe.texture and recipe.texture.name == self.texture, "appearance": has_its_views}
         kept = {name: part for name, part in source.items() if keeps.get(name.partition(".")[0], True)}
+        self._check_fits(kept, recipe)
+        if seen := self._seen_test_views(capture):
+            raise ImpastoError(
+                f"{self._name} was trained on {seen[0]}, so it cannot be held out. Keep its --test-every."
+            )
         return kept | {"step": torch.tensor(0)}
 
-    def _keeps_texture(self, recipe: Recipe) -> bool:
-        return recipe.texture is not None and recipe.texture.name == self.texture
+    def _check_fits(self, state: State, recipe: Recipe) -> None:
+        fixed = tuple(start for name in state for start in _LEARNT_FOR.get(name.partition(".")[0], ()))
+        for key, value in recipe.settings().items():
+            if key.startswith(fixed) and self.settings.get(key, value) != value:
+                raise ImpastoError(f"{self._name} was trained with {key} {self.settings[key]}, which cannot change.")
+        if (count := int(state["count"])) > recipe.budget:
+            raise ImpastoError(f"{self._name} has {count:,} splats, more than the budget of {recipe.budget:,}.")
+
+    def _seen_test_views(self, capture: Capture) -> list[str]:
+        """A model with no record knows its views only by their poses, which several photos may share."""
+        if isinstance(self._source, Model) and not self._record:
+            poses = {_pose(camera) for camera in self._source.cameras} - {_pose(view.camera) for view in capture.train}
+            return [view.name for view in capture.test if _pose(view.camera) in poses]
+        return [view.name for view in capture.test if self._record and view.name in self._record.train_views]
 
     @property
     def _name(self) -> str:
         return str(self.path or "The model")
+
+
+def _pose(camera: Camera) -> tuple[float, ...]:
+    return tuple(camera.cam_from_world.round(6).flat)
