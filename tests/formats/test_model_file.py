@@ -7,7 +7,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
-from impasto import ImpastoError, load_capture, load_model
+from impasto import ImpastoError, load_capture, load_model, render
 from impasto.model import Protocol
 from impasto.primitives import FourierSurfel, Gaussian, GaussianSurfel
 from impasto.training.checkpoint import read_checkpoint
@@ -19,6 +19,7 @@ from tests.scenes import Dome, random_camera
 
 VERSION_1 = Path(__file__).with_name("version_1")
 VERSION_2 = Path(__file__).with_name("version_2")
+VERSION_3 = Path(__file__).with_name("version_3")
 
 
 @pytest.fixture
@@ -132,6 +133,22 @@ def test_models_of_version_2_still_open(name, options):
     (camera,), (row,) = model.cameras, fields.pop("cameras").tolist()
     assert [camera.width, camera.height, camera.fx, camera.fy, camera.cx, camera.cy, *camera.cam_from_world.flat] == row
     torch.testing.assert_close(model.splats.fields(), fields, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", ["neural", "per-primitive"])
+def test_textured_models_of_version_3_still_open_and_draw_what_they_drew(name):
+    path = VERSION_3 / f"{name}.safetensors"
+    model, stored = load_model(path), load_file(path)
+    assert (model.primitive.name, model.texture.painter.name, len(model)) == ("ray-gaussian", name, 4)
+    assert description(model)[1:] == (FRAME, (0.25, 0.5, 1.0), Protocol(2.0, 8, "images_2"))
+    del stored["cameras"]
+    tensors = {f"texture.{name}": tensor for name, tensor in model.texture.tensors.items()}
+    torch.testing.assert_close(model.splats.fields() | tensors, stored, rtol=0, atol=0)
+
+    # The same numbers would mean something else if the order of texels or of a decoder's inputs changed.
+    then, (camera,) = load_file(VERSION_3 / "pictures.safetensors")[name], model.cameras
+    torch.testing.assert_close(render(model, camera).rgb, then, rtol=0, atol=1e-4)
+    assert (render(replace(model, texture=None), camera).rgb - then).abs().max() > 0.02
 
 
 def test_a_checkpoint_of_version_1_still_trains(tmp_path):
