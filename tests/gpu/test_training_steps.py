@@ -8,6 +8,7 @@ from impasto.training.recipes import METHODS, make_recipe
 from impasto.training.trainer import Trainer
 from tests.gpu.catalogue import tiny_capture
 from tests.raster.agreement import assert_norms_close
+from tests.runs import TEXTURES
 
 # One step on a reduced photo, and one on a whole photo with any geometry losses.
 SETTINGS = {
@@ -21,6 +22,8 @@ SETTINGS = {
     "losses.geometry_every": 1,
     "densifier.stop": 0.0,
 }
+# Both steps with the same kernels, which the interpreter is slow to load.
+TEXTURED = {"texturing.attached_from": 0, "texture.planes": 1, "sh_degree": 0, "losses.normal": 0}
 
 
 def trained(capture, recipe, device, nudge=0.0):
@@ -37,14 +40,27 @@ def trained(capture, recipe, device, nudge=0.0):
         trainer.advance()
         losses.append(trainer.loss())
     trainer.population.second_moments.blocks.sqrt_()  # the tolerance is for gradients, not their squares
-    return losses, {name: table.to("cpu").fields() for name, table in trainer.population.tables().items()}
+    tables = {name: table.to("cpu").fields() for name, table in trainer.population.tables().items()}
+    # A texture's first moments are its gradients. Its values have taken a full step down each, however small.
+    moments = {name: part[0].cpu() for name, part in trainer.state().items() if name.endswith(".moments")}
+    assert all(part.any() for name, part in moments.items() if name.endswith(("decoder.moments", "texels.moments")))
+    return losses, tables | ({"texture": moments} if recipe.texture else {})
 
 
 @pytest.mark.parametrize("target_name", ["gpu"])
-@pytest.mark.parametrize(("method", "paper"), [*((method, False) for method in METHODS), ("2dgs", True)])
-def test_two_steps_match_the_cpus(method, paper, device, tmp_path):
+@pytest.mark.parametrize(
+    ("method", "paper", "texture"),
+    [
+        *((method, False, "none") for method in METHODS),
+        ("2dgs", True, "none"),
+        ("mcmc", False, "neural"),
+        ("2dgs-mcmc", False, "per-primitive"),
+    ],
+)
+def test_two_steps_match_the_cpus(method, paper, texture, device, tmp_path):
     capture, cpu = tiny_capture(tmp_path), torch.device("cpu")
-    recipe = make_recipe(method, capture, cpu, SETTINGS | {"paper": paper})
+    settings = SETTINGS | {"paper": paper} | TEXTURES[texture] | (TEXTURED if texture != "none" else {})
+    recipe = make_recipe(method, capture, cpu, settings, texture)
     with on_cpu_tensors(CPU):
         wanted_losses, wanted = trained(capture, recipe, cpu)
         _, if_nudged = trained(capture, recipe, cpu, nudge=torch.finfo(torch.float32).eps)

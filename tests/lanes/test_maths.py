@@ -26,6 +26,7 @@ WORDS = {
     "exp": (lambda x, y: lanes.exp(x), lambda x, y: x.exp()),
     "log2": (lambda x, y: lanes.log2(y), lambda x, y: y.log2()),
     "sigmoid": (lambda x, y: lanes.sigmoid(x), lambda x, y: x.sigmoid()),
+    "tanh": (lambda x, y: lanes.tanh(x / y), lambda x, y: (x / y).tanh()),
     "cos": (lambda x, y: lanes.cos_sin(x)[0], lambda x, y: x.cos()),
     "sin": (lambda x, y: lanes.cos_sin(x)[1], lambda x, y: x.sin()),
     "dot": (lambda x, y: lanes.dot([x, 2.0], [y, y]), lambda x, y: x * y + 2 * y),
@@ -45,6 +46,28 @@ def test_value_and_gradient(word, twin, device):
     result = twin(x, y)
     wanted = [result, *torch.autograd.grad(result, [x, y], pull, materialize_grads=True)]
     assert_close(lanewise(with_gradients, inputs, device), wanted, rtol=5e-6, atol=5e-6, check_dtype=False)
+
+
+def test_tanh_is_odd_and_bounded_and_has_a_slope_at_zero(device):
+    x = torch.tensor([0, 1e-30, 1e-4, 0.5, 9, 50, 1e30, math.inf]).repeat(COUNT // 8)
+    value, mirrored, slope = lanewise(
+        lambda x: [lanes.tanh(x), lanes.tanh(-x), *lanes.gradients([(lanes.tanh(x), 1.0)], [x])], [x], device
+    )
+    assert (value[0], slope[0], value.max()) == (0, 1, 1) and torch.equal(mirrored, -value)
+    assert_close([value, slope], [x.tanh(), 1 - x.tanh() ** 2], rtol=0, atol=2e-6)
+
+
+def test_the_normalised_cross_product_and_its_gradient(device):
+    def with_gradients(*parts):
+        unit = lanes.normalised(lanes.cross(parts[:3], parts[3:6]))
+        return [*unit, *lanes.gradients([*zip(unit, parts[6:], strict=True)], parts[:6])]
+
+    inputs = [uniform(-2, 2, seed) for seed in range(9)]
+    a, b, pull = torch.stack(inputs).double().requires_grad_().split(3)
+    unit = torch.nn.functional.normalize(torch.linalg.cross(a, b, dim=0), dim=0)
+    wanted = torch.cat([unit, *torch.autograd.grad(unit, [a, b], pull)])
+    assert_close(torch.stack(lanewise(with_gradients, inputs, device)), wanted.float(), rtol=1e-5, atol=1e-5)
+    assert not torch.stack(lanewise(lambda x: lanes.normalised([x] * 3), [torch.zeros(COUNT)], device)).any()
 
 
 def test_powers_roots_and_logarithms_hold_over_the_range_of_float32(device):

@@ -68,6 +68,39 @@ def test_rows(count, device):
     assert not result[:, count:].any()
 
 
+@pytest.mark.parametrize("count", [1, 16, 19])
+def test_each_lane_may_name_its_own_row(count, device):
+    @Program
+    def move(task, sources, places, table, result):
+        at = task * lane_count()
+        result.store_rows(places.load(at), table.load_rows(sources.load(at), count)[::-1])
+
+    generator = torch.Generator().manual_seed(0)
+    sources, places = torch.randint(9, [COUNT], generator=generator), torch.randperm(2 * COUNT, generator=generator)
+    table, result = (
+        whole_numbers(9, row_size(count), device=device),
+        torch.ones(2 * COUNT, row_size(count), device=device),
+    )
+    move(tasks_on(device), sources.int().to(device), places.int().to(device), table, result)
+    assert torch.equal(result[places[:COUNT], :count], table[sources, :count].flip(1))
+    assert result[places[COUNT:]].eq(1).all()
+
+
+@pytest.mark.parametrize("count", [1, 16, 19])
+def test_lanes_that_share_a_row_all_add_to_it(count, device):
+    @Program
+    def add(task, places, source, rows):
+        rows.add_rows(places.load(0), [source.load(column * lane_count()) for column in range(count)])
+
+    width = target_for(device).width
+    places = torch.randint(5, [width], generator=torch.Generator().manual_seed(0)).int().to(device)
+    source, rows = whole_numbers(count, width, device=device), whole_numbers(6, row_size(count), device=device)
+    wanted = rows.clone()
+    wanted[:, :count].index_add_(0, places, source.T)
+    add(1, places, source, rows)
+    assert torch.equal(rows, wanted)
+
+
 @pytest.mark.parametrize("count", [1, 9, 35])
 def test_sums_over_a_tile_are_added_to_a_row(count, device):
     @TileProgram

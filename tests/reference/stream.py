@@ -8,6 +8,7 @@ import numpy as np
 
 OWN_COLUMNS = {
     "gaussian": {"log_scales": 3},
+    "ray-gaussian": {"log_scales": 3, "log_filters": 1},
     "surfel": {"log_scales": 2},
     "fourier": {"log_radii": 1, "log_aspects": 1, "log_sigmas": 1},
 }

@@ -11,13 +11,14 @@ import torch
 
 from impasto import pack, render
 from impasto.metrics import decibels
-from impasto.primitives import FourierSurfel, Gaussian, GaussianSurfel
+from impasto.primitives import FourierSurfel, Gaussian, GaussianSurfel, RayGaussian
 from impasto.stream.reader import received
 from tests.formats.models import FRAME, model_and_camera
 
 # A primitive, a degree of harmonics and a count. Hundreds of splats make several tiers.
 SAMPLES = {
     "gaussian": (Gaussian(), 1, 900),
+    "filtered": (RayGaussian(), 1, 60),
     "surfel": (GaussianSurfel(), 0, 60),
     "polar": (FourierSurfel(), 2, 60),
     "cartesian": (FourierSurfel(cartesian=True, dome=True), 3, 450),

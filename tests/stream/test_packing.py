@@ -37,6 +37,11 @@ def test_more_bytes_never_score_worse_on_other_views(name):
     assert all(score > best - 0.1 for score, best in zip(scores, accumulate(scores, max), strict=True))
 
 
+def test_a_filter_is_baked_in_and_no_prefix_adds_one():
+    for model in chunk_models(sample_stream("filtered")).values():
+        assert (model.splats["log_filters"] < model.splats["log_scales"] - 5).all()
+
+
 def test_splats_frequencies_and_bands_arrive_gradually():
     first, *_, last = chunk_models(sample_stream("cartesian")).values()
     assert len(first) < len(last)

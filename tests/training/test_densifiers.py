@@ -6,14 +6,18 @@ import pytest
 import torch
 from torch import Tensor
 
-from impasto.primitives import FourierSurfel, Gaussian, GaussianSurfel, Primitive
+from impasto.primitives import FourierSurfel, Gaussian, GaussianSurfel, Primitive, RayGaussian
 from impasto.rendering import render
+from impasto.textures import PerPrimitive
 from impasto.training.clock import Clock
 from impasto.training.densify.adaptive import Adaptive
 from impasto.training.densify.hydra import Hydra
 from impasto.training.densify.mcmc import MarkovChain
+from impasto.training.densify.opacity_fields import AdaptiveByRank
 from impasto.training.densify.planar import PlanarChain
 from impasto.training.population import Children, Population
+from impasto.training.texturing import TextureFit
+from tests.reference.geometry import rotations
 from tests.scenes import Dome, random_scene
 
 COUNT = 60
@@ -24,7 +28,7 @@ CHAIN = {"min_opacity": 0.014, "grown_by": 0.5, "error_power": 1.0, "clone_noise
 every_chain = pytest.mark.parametrize(
     ("primitive", "chain"),
     [
-        (Gaussian(), MarkovChain(**CHAIN)),
+        (Gaussian(), MarkovChain(**CHAIN, prunes_unseen=False)),  # these populations have been in no view
         (GaussianSurfel(), PlanarChain(**CHAIN)),
         (FourierSurfel(), Hydra(**CHAIN, split_share=0.0)),
         (Dome(), Hydra(**CHAIN)),
@@ -155,9 +159,9 @@ def test_clone_noise_moves_one_child_within_the_plane():
     assert moves[:, 1].abs().max() < 1e-6
 
 
-def adaptive_population() -> Population:
+def adaptive_population(kind: type[Gaussian] = Gaussian) -> Population:
     """The even ones are large."""
-    population = population_of(Gaussian(), log_scales=column(torch.where(ROWS % 2 == 0, -3, -7)).expand(-1, 3))
+    population = population_of(kind(), log_scales=column(torch.where(ROWS % 2 == 0, -3, -7)).expand(-1, 3))
     tally(population, views=torch.full((COUNT,), 2))
     return population
 
@@ -191,3 +195,83 @@ def test_opacities_are_reset_on_schedule_while_densifying(step, resets):
     population = adaptive_population()
     Adaptive(reset_every=300, stop=0.5).after_step(population, Gaussian(), replace(CLOCK, step=step), budget=COUNT)
     assert (population.splats["opacity_logits"].sigmoid().max() <= 0.0101) == resets
+
+
+def test_a_reset_caps_the_opacity_that_is_drawn_through_the_filter():
+    population = population_of(RayGaussian(), log_scales=torch.zeros(COUNT, 3), log_filters=column(ROWS / 15 - 2))
+    before, shares = population.splats["opacity_logits"].sigmoid(), (1 + column(ROWS / 15 - 2).exp() ** 2) ** -1.5
+    AdaptiveByRank(every=7, reset_every=CLOCK.step, stop=1.0).after_step(population, RayGaussian(), CLOCK, COUNT)
+    assert 0 < (before * shares < 0.01).sum() < COUNT
+    torch.testing.assert_close(
+        population.splats["opacity_logits"].sigmoid() * shares, (before * shares).clamp(max=0.01)
+    )
+
+
+@pytest.mark.parametrize(
+    ("passing", "chosen"),
+    [([], []), ([3, 4, 5], [3, 4, 5, 57, 58, 59]), ([4, 59], [4, 58, 59])],
+    ids=["none", "others", "some of the same"],
+)
+def test_as_many_as_pass_the_threshold_are_also_chosen_by_their_absolute_gradient(passing, chosen):
+    population, densifier = adaptive_population(RayGaussian), AdaptiveByRank(threshold=1.0, absolute_gradient=True)
+    gradients = torch.full((COUNT,), 1.9).index_fill(0, torch.tensor(passing, dtype=torch.int64), 2.1)
+    tally(population, gradient=gradients, absolute_gradient=ROWS + 3)
+    densifier.round(population, RayGaussian(), CLOCK, budget=1000)
+    assert descendants(population) == [1 + (number in chosen) for number in range(COUNT)]
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.5])
+def test_a_clone_is_drawn_from_its_parents_gaussian_and_the_parent_stays(noise):
+    log_scales = torch.tensor([-2.0, -3, -5]).expand(COUNT, 3)
+    population = population_of(Gaussian(), log_scales=log_scales)
+    parents = {name: field.clone() for name, field in population.geometry().items()}
+    tally(population, views=torch.ones(COUNT), gradient=torch.ones(COUNT), updates=torch.ones(COUNT))
+    Adaptive(absolute_gradient=False, split_size=1.0, clone_noise=noise).round(population, Gaussian(), CLOCK, 1000)
+
+    born, is_clone = numbers(population), population.tallies["updates"][:, 0] == 0
+    moves = (population.splats["means"] - parents["means"][born]).double()
+    draws = torch.einsum("nij,ni->nj", rotations(parents["quats"][born].double()), moves) / log_scales[born].exp()
+    assert is_clone.sum() == COUNT and not moves[~is_clone].any()
+    assert draws[is_clone].std(dim=0).tolist() == pytest.approx([noise] * 3, rel=0.25)
+
+
+@pytest.mark.parametrize("prunes", [True, False])
+@pytest.mark.parametrize("densifier", [Adaptive(reset_every=0), MarkovChain(**CHAIN)], ids=["adaptive", "mcmc"])
+def test_a_splat_is_pruned_once_it_is_sure_to_be_in_no_view_of_an_epoch(densifier, prunes):
+    population, densifier = adaptive_population(), replace(densifier, every=CLOCK.views // 2, prunes_unseen=prunes)
+    for index in range(6):  # the first ten are never seen, and the next ten only before the second round
+        tally(population, views=(ROWS >= 20) | ((ROWS >= 10) & (index == 1)), absolute_gradient=ROWS >= 20)
+        densifier.round(population, Gaussian(), CLOCK, budget=COUNT)
+        deaths = prunes * [0, 0, 0, 10, 10, 20][index]
+        assert [count == 0 for count in descendants(population)] == (deaths > ROWS).tolist()
+        assert not population.tallies["views"].any() or not prunes
+
+
+@pytest.mark.parametrize(
+    ("primitive", "densifier"),
+    [
+        (Gaussian(), Adaptive(split_size=0.07)),
+        (RayGaussian(), AdaptiveByRank(split_size=0.07)),
+        (Gaussian(), MarkovChain(**CHAIN)),
+        (GaussianSurfel(), PlanarChain(**CHAIN)),
+        (Dome(), Hydra(**CHAIN)),
+    ],
+    ids=["adaptive", "by rank", "mcmc", "planar", "hydra"],
+)
+def test_texels_follow_their_splats_and_only_survivors_keep_their_moments(primitive, densifier):
+    population = population_of(primitive, opacity_logits=column(torch.where(ROWS < 10, -8, 1)))
+    tally(
+        population, views=torch.ones(COUNT), updates=torch.ones(COUNT), gradient=ROWS > 40, absolute_gradient=ROWS > 40
+    )
+    painter, generator = PerPrimitive(planes=1, side=3), torch.Generator().manual_seed(0)
+    state = {name: torch.rand(shape, generator=generator) for name, shape in painter.shapes(COUNT).items()}
+    state |= {f"{name}.moments": torch.stack([texels + 1, texels + 2]) for name, texels in state.items()}
+    fit = TextureFit(painter, state, torch.device("cpu"), plain_adam=False)
+    population.follower = fit.follow
+    densifier.round(population, primitive, CLOCK, budget=COUNT + 5)
+
+    born, survives = numbers(population), population.tallies["updates"] > 0
+    assert born.min() == 10 and not torch.equal(born, born.sort().values) and 0 < survives.sum() < len(born)
+    for name, texels in fit.texture.tensors.items():
+        assert torch.equal(texels, state[name][born])
+        assert torch.equal(fit.state()[f"{name}.moments"], state[f"{name}.moments"][:, born] * survives)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from impasto.lanes.target import CPU, on_cpu_tensors
-from impasto.primitives import FourierSurfel, Gaussian, GaussianSurfel
+from impasto.primitives import FourierSurfel, Gaussian, GaussianSurfel, RayGaussian
 from impasto.raster.canvas import Canvas
 from impasto.raster.drawing import Drawing
 from impasto.raster.spec import Spec
@@ -18,6 +18,7 @@ from impasto.table import Table
 from impasto.training.densify.adaptive import Adaptive
 from impasto.training.densify.base import Densifier
 from impasto.training.densify.mcmc import MarkovChain
+from impasto.training.densify.opacity_fields import AdaptiveByRank
 from impasto.training.densify.planar import PlanarChain
 from impasto.training.population import TALLIES, Population
 from impasto.training.update import update
@@ -82,7 +83,7 @@ def expected_changes(scene: Scene, before: State, densifier: Densifier, pull: Te
     fields, camera = leaves(scene.fields, torch.float64), scene.camera
     slides = torch.zeros(len(scene), camera.height, camera.width, 2, dtype=torch.float64, requires_grad=True)
     expected = reference.render(scene.primitive, fields, camera, BACKGROUND, slides)
-    penalty = 0.0
+    penalty = densifier.opacity_penalty * fields["opacity_logits"].sigmoid().sum()
     if isinstance(densifier, MarkovChain | PlanarChain):
         if "log_scales" in fields:
             sizes = fields["log_scales"].exp().mean(dim=1)
@@ -97,7 +98,8 @@ def expected_changes(scene: Scene, before: State, densifier: Densifier, pull: Te
     rates, step = rates_for(scene), before["tallies"]["updates"].double() + 1
     for name in before["first_moments"]:
         old = before["first_moments"][name].double(), before["second_moments"][name].double()
-        move, first, second = reference.adam(fields[name].grad, *old, step)
+        gradient = torch.zeros_like(old[0]) if name == "log_filters" else fields[name].grad
+        move, first, second = reference.adam(gradient, *old, step)
         wanted["splats"][name] = rates[name] * move
         wanted["first_moments"][name], wanted["second_moments"][name] = first - old[0], second - old[1]
     borrowed = (before["second_moments"]["sh_dc"] + wanted["second_moments"]["sh_dc"]).repeat(1, 3)
@@ -110,7 +112,9 @@ def expected_changes(scene: Scene, before: State, densifier: Densifier, pull: Te
     widths = bounds_of(scene)["ellipse"][:, 2:4].amax(dim=1)
     tallies["widest"] = (widths - before["tallies"]["widest"][:, 0]).clamp(min=0)
     if densifier.probes.absolute_gradient:
-        tallies["absolute_gradient"] = shares.abs().sum((1, 2)).norm(dim=1)
+        tallies["absolute_gradient"] = (
+            shares.abs().sum((1, 2)).norm(1 if isinstance(densifier, AdaptiveByRank) else 2, dim=1)
+        )
     if densifier.probes.strong_weight is not None:
         tallies["views_drawn"] = weights.any(dim=1)
         tallies["strong_pixels"] = (weights >= densifier.probes.strong_weight).sum(dim=1)
@@ -125,8 +129,9 @@ def expected_changes(scene: Scene, before: State, densifier: Densifier, pull: Te
         (FourierSurfel(margin=0.5), PlanarChain(**PENALTIES)),
         (Dome(), PlanarChain(**PENALTIES)),
         (GaussianSurfel(), PlanarChain(**PENALTIES)),
+        (RayGaussian(), AdaptiveByRank(absolute_gradient=True, opacity_penalty=PENALTIES["opacity_penalty"])),
     ],
-    ids=["adaptive", "mcmc", "cone", "dome", "gaussian surfel"],
+    ids=["adaptive", "mcmc", "cone", "dome", "gaussian surfel", "by rank"],
 )
 def test_splats_in_view_take_a_step_of_adam_and_the_rest_are_untouched(primitive, densifier, device):
     seen = random_scene(primitive, device, places=(0.1, 0.9))
