@@ -24,6 +24,7 @@ SETTINGS = {
 PUBLISHED_METHODS = "fourier", "mcmc", "3dgs", "2dgs", "gof"
 ATTACHED_AT = 12  # steps
 _PATTERN = {
+    "texture.planes": 1,
     "texture.side": 2,
     "texture.factored": True,  # so that both textures are drawn by the same kernels
     "texture.least_weight": 0,

@@ -58,8 +58,8 @@ def test_runs_of_version_2_keep_the_ways_that_they_had_no_settings_for(method, t
         "losses.median_depth": False,
         "losses.distortion_moves_weights": True,
     }
-    then |= {"densifier.prunes_unseen": False} if method != "2dgs-mcmc" else {}
-    then |= {"densifier.clone_noise": 0, "densifier.opacity_penalty": 0} if "mcmc" not in method else {}
+    then |= {"densifier.min_views": 0, "densifier.min_weight": 0} if method != "2dgs-mcmc" else {}
+    then |= {"densifier.clone_noise": 0} if "mcmc" not in method else {}
     capture, path = impasto.load_capture(HERE / "capture"), tmp_path / "run.json"
     with pytest.raises(KeyboardInterrupt):
         impasto.train(capture, method=method, budget=8, run=tmp_path, on_progress=ctrl_c_at(0))

@@ -110,6 +110,7 @@ def _train_textured() -> tuple[Primitive, bool]:
     settings = {
         "begin": 0.9,
         "losses.geometry_every": 1,
+        "texture.planes": 3,
         "texture.side": 4,
         "texture.grid": 4,
         "texture.least_weight": 1,

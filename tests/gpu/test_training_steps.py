@@ -23,7 +23,7 @@ SETTINGS = {
     "densifier.stop": 0.0,
 }
 # Both steps with the same kernels, which the interpreter is slow to load.
-TEXTURED = {"texturing.attached_from": 0, "texture.planes": 1, "sh_degree": 0, "losses.normal": 0}
+TEXTURED = {"texturing.attached_from": 0, "sh_degree": 0, "losses.normal": 0}
 
 
 def trained(capture, recipe, device, nudge=0.0):
@@ -53,7 +53,7 @@ def trained(capture, recipe, device, nudge=0.0):
     [
         *((method, False, "none") for method in METHODS),
         ("2dgs", True, "none"),
-        ("mcmc", False, "neural"),
+        ("3dgs", False, "neural"),
         ("2dgs-mcmc", False, "per-primitive"),
     ],
 )

@@ -28,7 +28,7 @@ CHAIN = {"min_opacity": 0.014, "grown_by": 0.5, "error_power": 1.0, "clone_noise
 every_chain = pytest.mark.parametrize(
     ("primitive", "chain"),
     [
-        (Gaussian(), MarkovChain(**CHAIN, prunes_unseen=False)),  # these populations have been in no view
+        (Gaussian(), MarkovChain(**CHAIN)),
         (GaussianSurfel(), PlanarChain(**CHAIN)),
         (FourierSurfel(), Hydra(**CHAIN, split_share=0.0)),
         (Dome(), Hydra(**CHAIN)),
@@ -235,16 +235,15 @@ def test_a_clone_is_drawn_from_its_parents_gaussian_and_the_parent_stays(noise):
     assert draws[is_clone].std(dim=0).tolist() == pytest.approx([noise] * 3, rel=0.25)
 
 
-@pytest.mark.parametrize("prunes", [True, False])
+@pytest.mark.parametrize(("min_views", "views", "deaths"), [(0, 20, 0), (2, 20, 20), (2, 9, 10)])
 @pytest.mark.parametrize("densifier", [Adaptive(reset_every=0), MarkovChain(**CHAIN)], ids=["adaptive", "mcmc"])
-def test_a_splat_is_pruned_once_it_is_sure_to_be_in_no_view_of_an_epoch(densifier, prunes):
-    population, densifier = adaptive_population(), replace(densifier, every=CLOCK.views // 2, prunes_unseen=prunes)
-    for index in range(6):  # the first ten are never seen, and the next ten only before the second round
-        tally(population, views=(ROWS >= 20) | ((ROWS >= 10) & (index == 1)), absolute_gradient=ROWS >= 20)
-        densifier.round(population, Gaussian(), CLOCK, budget=COUNT)
-        deaths = prunes * [0, 0, 0, 10, 10, 20][index]
-        assert [count == 0 for count in descendants(population)] == (deaths > ROWS).tolist()
-        assert not population.tallies["views"].any() or not prunes
+def test_gaussians_may_stand_the_same_trial_which_is_milder_with_few_views(densifier, min_views, views, deaths):
+    population = adaptive_population()
+    densifier = replace(densifier, every=views, stop=1.0, min_views=min_views, min_weight=0.0)
+    for epoch, dead in ((30, 0), (31, deaths)):
+        tally(population, strong_pixels=ROWS >= 10, views_drawn=(ROWS // 10).clamp(max=2))
+        densifier.after_step(population, Gaussian(), replace(CLOCK, step=epoch * views, views=views), budget=COUNT)
+        assert [count == 0 for count in descendants(population)] == (dead > ROWS).tolist()
 
 
 @pytest.mark.parametrize(

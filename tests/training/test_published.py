@@ -38,8 +38,8 @@ ADAPTIVE = {
     "densifier.max_size": 0.1,
     "densifier.reset_every": 3000,
     "densifier.clone_noise": 0,
-    "densifier.prunes_unseen": False,
-    "densifier.opacity_penalty": 0,
+    "densifier.min_views": 0,
+    "densifier.min_weight": 0,
 }
 RELOCATING = {
     "densifier.stop": 25_000 / 30_000,
@@ -84,7 +84,8 @@ WANTED = {
         "densifier.growth": 0.05,
         "densifier.min_opacity": 0.005,
         "densifier.opacity_penalty": 0.01,
-        "densifier.prunes_unseen": False,
+        "densifier.min_views": 0,
+        "densifier.min_weight": 0,
         "densifier.clone_noise": 0,
     },
     "fourier": {

@@ -83,7 +83,7 @@ def expected_changes(scene: Scene, before: State, densifier: Densifier, pull: Te
     fields, camera = leaves(scene.fields, torch.float64), scene.camera
     slides = torch.zeros(len(scene), camera.height, camera.width, 2, dtype=torch.float64, requires_grad=True)
     expected = reference.render(scene.primitive, fields, camera, BACKGROUND, slides)
-    penalty = densifier.opacity_penalty * fields["opacity_logits"].sigmoid().sum()
+    penalty = 0.0
     if isinstance(densifier, MarkovChain | PlanarChain):
         if "log_scales" in fields:
             sizes = fields["log_scales"].exp().mean(dim=1)
@@ -129,7 +129,7 @@ def expected_changes(scene: Scene, before: State, densifier: Densifier, pull: Te
         (FourierSurfel(margin=0.5), PlanarChain(**PENALTIES)),
         (Dome(), PlanarChain(**PENALTIES)),
         (GaussianSurfel(), PlanarChain(**PENALTIES)),
-        (RayGaussian(), AdaptiveByRank(absolute_gradient=True, opacity_penalty=PENALTIES["opacity_penalty"])),
+        (RayGaussian(), AdaptiveByRank(absolute_gradient=True, min_views=2, min_weight=0.05)),
     ],
     ids=["adaptive", "mcmc", "cone", "dome", "gaussian surfel", "by rank"],
 )

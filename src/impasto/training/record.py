@@ -71,7 +71,7 @@ class Record:
                     _SINCE_VERSION_1, **_FOURIER_SINCE_VERSION_1 if record.method == "fourier" else {}
                 )
             if version <= 2 and record.method in ("3dgs", "2dgs", "mcmc"):
-                record.settings["densifier.min_views"] = 0
+                record.settings.update({"densifier.min_views": 0, "densifier.min_weight": 0.0})
             return record
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ImpastoError(
