@@ -10,7 +10,7 @@ import argparse
 from pathlib import Path
 
 from benchmarks.fourier import ablations, methods, rate_distortion
-from benchmarks.fourier.runs import Runs
+from benchmarks.runs import Runs
 
 _PARTS = "methods", "stream", "ablations"
 

@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from benchmarks.fourier.runs import Runs, print_heading, print_row, with_mean
+from benchmarks.runs import Runs, print_heading, print_row, with_mean
 
 _PAPER = {"paper": True}
 _ARMS = {

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 import impasto
-from benchmarks.fourier.runs import Runs, Trained, print_heading, print_row, with_mean
+from benchmarks.runs import Runs, Trained, print_heading, print_row, with_mean
 from impasto.primitives.series import fields_of, minimum_phase, terms_of
 
 _LEVELS = 6, "auto", 5, 4, 3, 2, 1

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 import impasto
-from benchmarks.fourier.runs import Runs, Trained, print_heading, print_row, with_mean
+from benchmarks.runs import Runs, Trained, print_heading, print_row, with_mean
 from impasto.primitives.fourier import FREQUENCIES
 from impasto.stream.judge import Judge
 from impasto.stream.ladder import ladder

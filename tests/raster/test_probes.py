@@ -43,4 +43,4 @@ def test_probes_sum_over_the_pixels_that_a_splat_is_drawn_on(primitive, device):
 
     sums["weight"], strong_pixels = sums["weight"].unbind(1)
     assert_norms_close(sums, reference_sums(scene, pull), reference_sums(nudged(scene), pull))
-    assert strong_pixels.tolist() == (expected.weights >= STRONG).sum((1, 2)).tolist()
+    assert strong_pixels.tolist() == (expected.weights > STRONG).sum((1, 2)).tolist()

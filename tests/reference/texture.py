@@ -29,7 +29,9 @@ def planes(painter, tensors: dict[str, Tensor], fields: dict[str, Tensor], camer
             raw = tensors[f"{name}.texels"][:, : shape.numel()]
         texels = raw.tanh().view(count, *shape)
         is_factored = painter.factored and painter.planes
-        built.append(painter.gain * reach * (texels[..., 0, :, None] * texels[..., 1, None, :] if is_factored else texels))
+        built.append(
+            painter.gain * reach * (texels[..., 0, :, None] * texels[..., 1, None, :] if is_factored else texels)
+        )
     return torch.cat(built, dim=1)
 
 

@@ -7,6 +7,7 @@ import torch
 
 import impasto
 from impasto import ImpastoError, render
+from impasto.training.clock import Clock
 from impasto.training.recipes import METHODS
 from impasto.training.texturing import Texturing
 from tests.runs import ATTACHED_AT, SETTINGS, STEPS, TEXTURES, write_capture
@@ -68,7 +69,8 @@ def test_rates_fall_from_the_attachment_to_the_end():
     texturing = Texturing(attached_from=0.2, decoder_rate=0.5, texel_rate=0.1, final_share=0.2)
     for progress, share in (0.1, 1), (0.2, 1), (0.6, 0.6), (1, 0.2):
         wanted = {"decoder": 0.5 * share, "planes": 0.1 * share, "texels": 0.1 * share}
-        assert texturing.rates_at(progress) == pytest.approx(wanted)
+        assert texturing.rates_at(Clock(round(100 * progress), 100, 1, 0)) == pytest.approx(wanted)
+    assert texturing.rates_at(Clock(0, 100, 1, 0, begin=0.6))["decoder"] == 0.5
 
 
 @pytest.mark.parametrize(

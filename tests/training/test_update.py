@@ -117,7 +117,7 @@ def expected_changes(scene: Scene, before: State, densifier: Densifier, pull: Te
         )
     if densifier.probes.strong_weight is not None:
         tallies["views_drawn"] = weights.any(dim=1)
-        tallies["strong_pixels"] = (weights >= densifier.probes.strong_weight).sum(dim=1)
+        tallies["strong_pixels"] = (weights > densifier.probes.strong_weight).sum(dim=1)
     return wanted | {"tallies": {name: tally.double()[:, None] for name, tally in tallies.items()}}
 
 

@@ -110,7 +110,7 @@ def _mesh(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--method",
         choices=["fusion", "tetrahedra"],
-        help="fuse rendered depth, or march tetrahedra through the opacity field of 3D Gaussians (fusion)",
+        help="fuse rendered depth, or mesh the opacity field of 3D Gaussians (tetrahedra for gof, otherwise fusion)",
     )
     fusion, tetrahedra = (parser.add_argument_group(f"with --method {name}") for name in ("fusion", "tetrahedra"))
     fusion.add_argument(

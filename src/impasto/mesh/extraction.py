@@ -18,6 +18,7 @@ from impasto.mesh.fusion import Space, fused_surface, plan_fusion
 from impasto.mesh.surface import Surface
 from impasto.mesh.tetrahedra import level_surface
 from impasto.model import Model
+from impasto.primitives import RayGaussian
 from impasto.stream.viewpoints import guessed_cameras
 
 Method: TypeAlias = Literal["fusion", "tetrahedra"]
@@ -35,7 +36,7 @@ _LENGTHS = "radius", "voxel_size", "max_depth", "truncation"
 def extract_mesh(
     model: Model,
     *,
-    method: Method = "fusion",
+    method: Method | None = None,
     cameras: Capture | Sequence[Camera] = (),
     max_depth: float | None = None,
     min_faces: int = 500,
@@ -53,7 +54,7 @@ def extract_mesh(
 
     Args:
         method: "fusion" fuses rendered depth, and suits any model. "tetrahedra" finds where the opacity field of 3D
-            Gaussians is 0.5. Giving an option of the other method is an error.
+            Gaussians is 0.5, and is the default for `gof`. Giving an option of the other method is an error.
         cameras: The views to use; by default those that the model was trained on. A capture gives its training
             views, and its object masks if it has any.
         max_depth: A view ignores what is deeper than this.
@@ -67,6 +68,7 @@ def extract_mesh(
         max_points: Tetrahedra: bounds the time, the memory and the size of the mesh. A splat gives 9 points, and those
             that look largest come first. By default 1,000,000.
     """
+    method = method or ("tetrahedra" if isinstance(model.primitive, RayGaussian) else "fusion")
     options = _checked_options(
         method,
         max_depth=max_depth,

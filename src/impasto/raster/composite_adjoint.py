@@ -63,7 +63,7 @@ class _Chain:
 
 
 def _probe(spec: Spec, layer: Layer, d_record: Fields) -> Fields:
-    strong = where(layer.weight >= (spec.probes.strong_weight or 0.0), 1.0, 0.0)
+    strong = where(layer.weight > (spec.probes.strong_weight or 0.0), 1.0, 0.0)
     return {"absolute_gradient": [abs(value) for value in d_record["pixel"]], "weight": [layer.weight, strong]}
 
 

@@ -24,7 +24,7 @@ class Probes:
     """Sums over a primitive's pixels that densifiers ask the backward pass for."""
 
     absolute_gradient: bool = False  # |dL/dx| and |dL/dy| of the centre, taken pixel by pixel
-    strong_weight: float | None = None  # the blend weight, and the count of pixels where it reaches this
+    strong_weight: float | None = None  # the blend weight, and the count of pixels where it exceeds this
 
 
 @dataclass(frozen=True)

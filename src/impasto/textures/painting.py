@@ -72,7 +72,9 @@ class Painting:
             batch, size = request.batch, decoded.sheet.shape[1]
             d_sheet = batch.sheet("d_texels", size)
             d_sheet[-1].zero_()
-            weight = sparsity * self._painter.gain * RANGES[field] * self._painter.plane_size / size / self._splats.count
+            weight = (
+                sparsity * self._painter.gain * RANGES[field] * self._painter.plane_size / size / self._splats.count
+            )
             sheets = decoded.sheet, d_sheet
             _finish_adjoint(
                 batch.tasks, request.rows, batch.count, d_rows, weight, *sheets, pattern=self._painter, size=size

@@ -33,7 +33,7 @@ _LIMITS = {
     **dict.fromkeys(["densifier.split_offset", "densifier.growth"], Limit(0, 3)),
     "densifier.split_details": Limit(0, 1),
     "*rate": Limit(0, 1),
-    "begin": Limit(0, 0.999, "a share of the run, not a step"),
+    **dict.fromkeys(["begin", "texturing.attached_from"], Limit(0, 0.999, "a share of the run, not a step")),
     "budget": Limit(1, MAX_BUDGET),
     "seed": Limit(0, 2**53),
     "sh_degree": Limit(0, MAX_DEGREE),

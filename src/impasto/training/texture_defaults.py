@@ -12,22 +12,19 @@ from impasto.training.texturing import Texturing
 
 TEXTURES = "none", *PAINTERS
 
-# The classes' own defaults are the paper's.
-_OURS = {
-    "texture.planes": 1,
-    "texture.reach": 2.0,
+# The classes' own defaults are the paper's, but for this.
+_PUBLISHED: dict[str, dict[str, object]] = {"neural": {"texture.contracted": False}, "per-primitive": {}}
+_OURS: dict[str, object] = {
+    "texture.reach": 1.6,
     "texture.extends": True,
     "texture.least_weight": 0.3,
-    "texturing.decoder_rate": 3e-3,
-    "texturing.texel_rate": 1e-2,
+    "texturing.attached_from": 0.5,
+    "texturing.texel_rate": 0.03,
     "texturing.final_share": 0.05,
     "texturing.sparsity": 0.001,
 }
-_NETWORKS = {
-    "cpu": {"texture.width": 48, "texture.grid": 256},
-    "cuda": {"texture.width": 64},
-}
-_PUBLISHED_NETWORK = {"texture.contracted": False}
+_NETWORKS = {"cpu": {"texture.width": 48, "texture.depth": 1}, "cuda": {"texture.width": 64, "texture.depth": 1}}
+_GAINS = {3: 3.0, 1: 2.0}  # by the number of planes
 
 
 def textured(recipe: Recipe, texture: str, device: torch.device, paper: bool) -> Recipe:
@@ -35,6 +32,9 @@ def textured(recipe: Recipe, texture: str, device: torch.device, paper: bool) ->
         raise ImpastoError(f"There is no texture '{texture}'. Choose one of: {', '.join(TEXTURES)}.")
     if texture == "none":
         return recipe
-    painter = PAINTERS[texture](planes=3 if recipe.primitive.own_from_local_size else 1)
-    network = (_PUBLISHED_NETWORK if paper else _NETWORKS[device.type]) if texture == "neural" else {}
-    return override(replace(recipe, texture=painter, texturing=Texturing()), {**({} if paper else _OURS), **network})
+    planes = 3 if recipe.primitive.own_from_local_size else 1
+    recipe = replace(recipe, texture=PAINTERS[texture](planes=planes), texturing=Texturing())
+    if paper:
+        return override(recipe, _PUBLISHED[texture])
+    sized = {"texture.gain": _GAINS[planes], **_NETWORKS[device.type]} if texture == "neural" else {}
+    return override(recipe, _OURS | sized)

@@ -9,6 +9,7 @@ from torch import Tensor
 from impasto.textures import Painter, Texture
 from impasto.textures.painting import Painting
 from impasto.training.adam import Adam
+from impasto.training.clock import Clock
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,10 @@ class Texturing:
     final_share: float = 1.0  # the rates fall linearly to this share
     sparsity: float = 0.01
 
-    def rates_at(self, progress: float) -> dict[str, float]:
+    def rates_at(self, clock: Clock) -> dict[str, float]:
         """By the ending of a tensor's name."""
-        done = (progress - self.attached_from) / max(1 - self.attached_from, 1e-9)
+        first = max(self.attached_from, clock.begin)
+        done = (clock.progress - first) / max(1 - first, 1e-9)
         share = 1 + (self.final_share - 1) * max(done, 0.0)
         return {"decoder": self.decoder_rate * share, **dict.fromkeys(["planes", "texels"], self.texel_rate * share)}
 
@@ -42,10 +44,10 @@ class TextureFit:
     def texture(self) -> Texture:
         return Texture(self._painter, dict(self._adam.values))
 
-    def update(self, painting: Painting, d_texels: Sequence[Tensor], texturing: Texturing, progress: float) -> None:
+    def update(self, painting: Painting, d_texels: Sequence[Tensor], texturing: Texturing, clock: Clock) -> None:
         painting.pull_back(d_texels, self._adam.gradients, texturing.sparsity)
         self._updates += 1
-        rates, endings = texturing.rates_at(progress), {name: name.split(".")[-1] for name in self._adam.values}
+        rates, endings = texturing.rates_at(clock), {name: name.split(".")[-1] for name in self._adam.values}
         self._adam.step({name: rates[ending] for name, ending in endings.items() if ending in rates}, self._updates)
 
     def follow(self, rows: Tensor, inherits: Tensor) -> None:

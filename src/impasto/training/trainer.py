@@ -70,7 +70,7 @@ class Trainer:
 
         rows, d_texels = drawing.record_gradients(self._image_gradient(drawing, photo))
         if self._texture and painting and recipe.texturing:
-            self._texture.update(painting, d_texels, recipe.texturing, clock.progress)
+            self._texture.update(painting, d_texels, recipe.texturing, clock)
         rates = recipe.rates_at(clock.progress)
         update(population, drawing, rows, rates, recipe.densifier, clock.key, plain_adam=recipe.plain_adam)
 
@@ -79,7 +79,8 @@ class Trainer:
 
     def _prepare(self) -> None:
         recipe, clock, splats = self.recipe, self.clock, self.population.splats
-        if recipe.texture and not self._texture and recipe.is_textured_at(clock.progress):
+        is_due = recipe.is_textured_at(clock.progress) or clock.step == clock.steps - 1
+        if recipe.texture and not self._texture and is_due:
             self._attach(recipe.texture.start(splats, clock.generator()))
         has_time_to_adapt = clock.step == 0 or clock.steps - clock.step >= recipe.densifier.every
         if self._filter and clock.step % recipe.densifier.every == 0 and has_time_to_adapt:
