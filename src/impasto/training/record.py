@@ -72,6 +72,7 @@ class Record:
                 )
             if version <= 2 and record.method in ("3dgs", "2dgs", "mcmc"):
                 record.settings.update({"densifier.min_views": 0, "densifier.min_weight": 0.0})
+                record.settings["start.whole_object"] = False
             return record
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise ImpastoError(
