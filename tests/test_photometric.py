@@ -4,9 +4,9 @@ import pytest
 import torch
 from torch import Tensor
 
+from impasto.canvas import Canvas
 from impasto.photometric import Comparison
-from impasto.raster.canvas import Canvas
-from impasto.raster.workspace import Workspace
+from impasto.workspace import Workspace
 from tests import reference
 from tests.raster.agreement import assert_norms_close
 from tests.raster.workspaces import FencedWorkspace

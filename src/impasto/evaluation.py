@@ -15,8 +15,8 @@ from impasto.metrics import Lpips, LpipsForm, psnr, ssim, to_bytes
 from impasto.model import Model
 from impasto.parallel import map_ahead
 from impasto.raster.drawing import Colour
-from impasto.raster.workspace import Workspace
 from impasto.rendering import Frequencies, render
+from impasto.workspace import Workspace
 
 Split: TypeAlias = Literal["test", "train", "all"]
 
@@ -76,7 +76,7 @@ def evaluate(
     """
     views = views_of(capture, split)
     if trained_on is None:
-        trained_on = _implied_training_views(model, capture)
+        trained_on = implied_training_views(model, capture)
     seen = None if trained_on is None else len({view.name for view in views}.intersection(trained_on))
     if trained_on and not any(view.name in trained_on for view in capture.views):
         _log.warning("The model was trained on no view of %s by name. Is this its capture?", capture.path)
@@ -127,7 +127,7 @@ def renders_and_photos(
         yield to_bytes(image), torch.from_numpy(photo).to(model.device)
 
 
-def _implied_training_views(model: Model, capture: Capture) -> set[str] | None:
+def implied_training_views(model: Model, capture: Capture) -> set[str] | None:
     """The training views that the model's protocol would make of this capture."""
     if model.protocol is None:
         return None

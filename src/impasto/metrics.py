@@ -10,10 +10,10 @@ from safetensors import safe_open
 from torch import Tensor
 from torch.nn.functional import conv2d, max_pool2d
 
+from impasto.canvas import Canvas
 from impasto.errors import ImpastoError
 from impasto.photometric import Comparison
-from impasto.raster.canvas import Canvas
-from impasto.raster.workspace import Workspace
+from impasto.workspace import Workspace
 
 LpipsForm: TypeAlias = Literal["standard", "3dgs"]
 

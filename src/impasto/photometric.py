@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from impasto.canvas import Canvas
 from impasto.lanes import (
     Buffer,
     Program,
@@ -26,8 +27,7 @@ from impasto.lanes import (
     when,
     where,
 )
-from impasto.raster.canvas import Canvas
-from impasto.raster.workspace import Workspace
+from impasto.workspace import Workspace
 
 _RADIUS = 5
 _BELL = [math.exp(-(offset**2) / (2 * 1.5**2)) for offset in range(-_RADIUS, _RADIUS + 1)]

@@ -15,8 +15,8 @@ from impasto.primitives import FourierSurfel
 from impasto.raster.drawing import Colour, Drawing
 from impasto.raster.project import project_adjoint
 from impasto.raster.spec import OUTPUTS, Spec
-from impasto.raster.workspace import Workspace
 from impasto.textures.painting import Painting
+from impasto.workspace import Workspace
 
 Frequencies: TypeAlias = int | Literal["auto"]
 
@@ -110,7 +110,7 @@ class _Draw(torch.autograd.Function):
         for name, d_image in zip(sorted(spec.outputs), d_images, strict=True):
             d_canvas.pixels(spec.planes.columns[name]).copy_(d_image)
         (rows, d_texels), splats = drawing.record_gradients(d_canvas), model.splats
-        d_blocks, *d_tensors = map(torch.zeros_like, ctx.saved_tensors)
+        d_blocks, *d_tensors = (tensor.new_zeros(tensor.shape) for tensor in ctx.saved_tensors)
         project_adjoint(splats.tasks, splats.blocks, drawing.view, drawing.bounds, rows, d_blocks, spec=spec)
         if model.texture:
             ctx.painting.pull_back(d_texels, dict(zip(model.texture.tensors, d_tensors, strict=True)))

@@ -5,8 +5,8 @@ import torch
 
 from impasto.lanes import GPU
 from impasto.raster.binning_gpu import Binning
-from impasto.raster.workspace import Workspace
 from impasto.table import Table
+from impasto.workspace import Workspace
 
 
 @pytest.mark.parametrize("target_name", ["gpu"])

@@ -147,3 +147,18 @@ def test_what_has_no_level_set_is_explained():
             extract(model, **options)
     with pytest.raises(impasto.ImpastoError, match="method must be among fusion, tetrahedra"):
         impasto.extract_mesh(ball(), method="cubes")
+
+
+def test_the_shadow_under_a_table_of_wide_splats_makes_no_bowl():
+    table = gaussians([[x / 4, y / 4, 0] for x in range(-2, 3) for y in range(-2, 3)], (0.25, 0.25, 0.005))
+    table = table.with_fields(quats=torch.eye(4)[0].expand(len(table), 4))
+    ornament = gaussians(0.2 * directions(300) + [0, 0, 0.25], [0.025] * 3)
+    fields = {name: torch.cat([field, ornament.splats[name]]) for name, field in table.splats.fields().items()}
+    above = tuple(camera for camera in ornament.cameras if camera.position[2] > 0.2 * DISTANCE)
+    mesh = impasto.extract_mesh(replace(table.with_fields(**fields), cameras=above), min_faces=0)
+    assert mesh.metadata["method"] == "tetrahedra" and mesh.area > 1
+    assert mesh.area_faces[mesh.triangles_center[:, 2] < -0.2].sum() < 0.02 * mesh.area
+
+
+def test_an_option_of_fusion_chooses_it():
+    assert impasto.extract_mesh(ball(), truncation=4).metadata["method"] == "fusion"

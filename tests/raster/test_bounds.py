@@ -5,8 +5,8 @@ import torch
 
 from impasto.raster.drawing import Drawing
 from impasto.raster.spec import BOUNDS, Spec
-from impasto.raster.workspace import Workspace
 from impasto.table import Table
+from impasto.workspace import Workspace
 from tests.reference.geometry import pixel_centres
 from tests.reference.layers import MIN_ALPHA
 from tests.reference.rendering import LAYERS

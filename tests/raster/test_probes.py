@@ -4,12 +4,12 @@ import pytest
 import torch
 from torch import Tensor
 
+from impasto.canvas import Canvas
 from impasto.lanes import row_size
 from impasto.primitives import PRIMITIVES, FourierSurfel
-from impasto.raster.canvas import Canvas
 from impasto.raster.drawing import Drawing
 from impasto.raster.spec import Probes, Spec
-from impasto.raster.workspace import Workspace
+from impasto.workspace import Workspace
 from tests import reference
 from tests.raster.agreement import BACKGROUND, assert_norms_close, nudged, random_pulls, without_borderline
 from tests.scenes import Scene, random_scene

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from impasto.primitives import PRIMITIVES
-from impasto.raster.workspace import Workspace
+from impasto.workspace import Workspace
 from tests.raster.agreement import assert_identical, run_kernels
 from tests.raster.workspaces import draw_in
 from tests.scenes import is_interpreted, on_threads, random_scene

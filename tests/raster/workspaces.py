@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch import Tensor
 
-from impasto.raster.canvas import Canvas
-from impasto.raster.workspace import Workspace
+from impasto.canvas import Canvas
+from impasto.workspace import Workspace
 
 _FENCE, _PAINT = 4096, -7  # elements on each side, and what they hold
 

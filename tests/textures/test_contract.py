@@ -130,3 +130,22 @@ def test_kept_texels_follow_the_tensors_the_splats_and_the_time(view, device):
     assert_current(0.5)
     model.splats.write("means", torch.arange(len(model), device=device), model.splats["means"] + 0.05)
     assert_current(0.5)
+
+
+def test_parameters_that_change_behind_torchs_back_are_never_stale():
+    scene = random_scene(Gaussian(), torch.device("cpu")).textured(SmallNeural)
+    planes = scene.tensors["alpha.planes"].requires_grad_()
+    model = scene.model()
+    with torch.no_grad():
+        before = render(model, scene.camera).rgb
+        planes.data.mul_(-1)  # as a fused optimiser does
+        after = render(model, scene.camera).rgb
+    assert not torch.equal(before, after) and torch.equal(after, render(model, scene.camera).rgb)
+
+
+def test_tensors_need_not_be_contiguous():
+    scene = random_scene(Gaussian(), torch.device("cpu")).textured(SmallNeural)
+    channels_first = scene.tensors["colour.planes"].permute(0, 3, 1, 2).contiguous().permute(0, 2, 3, 1)
+    assert_identical(
+        run_kernels(scene.with_learnt({"colour.planes": channels_first})), run_kernels(scene), scene.device
+    )

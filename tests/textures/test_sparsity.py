@@ -6,9 +6,9 @@ from torch import Tensor
 
 from impasto.primitives import Gaussian
 from impasto.primitives.viewpoint import Viewpoint
-from impasto.raster.workspace import Workspace
 from impasto.textures import PerPrimitive
 from impasto.textures.painting import Painting
+from impasto.workspace import Workspace
 from tests.raster.agreement import assert_norms_close, leaves
 from tests.reference import texture as reference
 from tests.scenes import Scene, SmallNeural, compiled_only, random_scene

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import Tensor
 
-from impasto.raster.canvas import Canvas
+from impasto.canvas import Canvas
 from impasto.training.appearance import Appearance, AppearanceFit
 
 CPU, WEIGHT = torch.device("cpu"), 0.8

@@ -225,3 +225,14 @@ def test_a_view_that_was_trained_on_cannot_be_held_out(name, capture, runs):
 def test_a_run_cannot_replace_its_source(name, capture, runs):
     with pytest.raises(ImpastoError, match="holds what the run starts from"):
         carried_on(capture, runs / name, run=runs / "finished", overwrite=True)
+
+
+def test_a_ply_knows_its_training_views_by_its_protocol(capture, runs):
+    with pytest.raises(impasto.ImpastoError, match="cannot be held out"):
+        carried_on(impasto.load_capture(capture.path, test_every=5), runs / "finished.ply")
+
+
+def test_a_capture_in_another_world_is_refused(capture, runs):
+    moved = tuple(replace(view, camera=view.camera.moved_to(10 * view.camera.position + 1)) for view in capture.train)
+    with pytest.raises(impasto.ImpastoError, match="another world"):
+        carried_on(replace(capture, train=moved, test=()), runs / "finished")

@@ -8,12 +8,11 @@ import pytest
 import torch
 from torch import Tensor
 
+from impasto.canvas import Canvas
 from impasto.lanes.target import CPU, on_cpu_tensors
 from impasto.primitives import FourierSurfel, Gaussian, GaussianSurfel, RayGaussian
-from impasto.raster.canvas import Canvas
 from impasto.raster.drawing import Drawing
 from impasto.raster.spec import Spec
-from impasto.raster.workspace import Workspace
 from impasto.table import Table
 from impasto.training.densify.adaptive import Adaptive
 from impasto.training.densify.base import Densifier
@@ -22,6 +21,7 @@ from impasto.training.densify.opacity_fields import AdaptiveByRank
 from impasto.training.densify.planar import PlanarChain
 from impasto.training.population import TALLIES, Population
 from impasto.training.update import update
+from impasto.workspace import Workspace
 from tests import reference
 from tests.raster.agreement import BACKGROUND, assert_norms_close, leaves, nudged, random_pulls, without_borderline
 from tests.raster.test_bounds import bounds_of

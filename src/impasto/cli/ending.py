@@ -12,7 +12,7 @@ from impasto.cli.pictures import write_png
 from impasto.evaluation import renders_and_photos
 from impasto.metrics import psnr, ssim
 from impasto.model import Model
-from impasto.raster.workspace import Workspace
+from impasto.workspace import Workspace
 
 _MOST_SCORED = 8  # all that are held out by default; a benchmark's whole split is a job for `eval`
 _MOST_SHOWN = 3

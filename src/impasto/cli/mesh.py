@@ -12,6 +12,7 @@ from impasto.mesh.extraction import extract_mesh
 from impasto.mesh.files import prepare_to_save, save_mesh
 from impasto.mesh.reference import read_reference
 from impasto.mesh.scoring import score_against
+from impasto.training.run import check_outside
 
 _OPTIONS = "method", "max_depth", "min_faces", "space", "radius", "voxel_size", "max_voxels", "truncation", "max_points"
 
@@ -21,6 +22,8 @@ def run(arguments: Namespace) -> Outcome:
     _check_options(arguments)
     model = named_model(arguments)
     capture = capture_of(model, arguments.capture, arguments) if arguments.capture else None
+    if capture:
+        check_outside(capture, arguments.output)
     prepare_to_save(arguments.output)
 
     say(f"Meshing {len(model):,} splats")

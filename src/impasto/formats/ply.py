@@ -41,12 +41,13 @@ def write_ply(model: Model, path: Path) -> None:
     if not isinstance(model.primitive, Gaussian):
         raise ImpastoError(
             f"{path} cannot be written: a PLY holds only Gaussians, and has no place for the shapes of "
-            f"{model.primitive.name} splats.\nKeep the .safetensors file, or train with --method mcmc or 3dgs."
+            f"{model.primitive.name} splats.\nKeep the .safetensors file, or train with --method mcmc, 3dgs or gof."
         )
     check_untextured(model, path)
     frame, fields = model.frame, {name: field.detach().cpu() for name, field in model.splats.fields().items()}
     if isinstance(model.primitive, RayGaussian):
         fields = baked(fields)
+        logging.getLogger("impasto").warning("Other viewers dilate splats, so they will draw %s a little softer.", path)
     fields["means"] = torch.tensor(frame.origin, dtype=torch.float64) + frame.scale * fields["means"].double()
     fields["log_scales"] = fields["log_scales"].double() + math.log(frame.scale)
     if np.spacing(np.abs(frame.origin, dtype=np.float32).max()) > _COARSEST_POSITION * frame.scale:

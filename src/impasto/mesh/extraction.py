@@ -54,7 +54,7 @@ def extract_mesh(
 
     Args:
         method: "fusion" fuses rendered depth, and suits any model. "tetrahedra" finds where the opacity field of 3D
-            Gaussians is 0.5, and is the default for `gof`. Giving an option of the other method is an error.
+            Gaussians is 0.5, and is the default for `gof` unless an option of fusion is given.
         cameras: The views to use; by default those that the model was trained on. A capture gives its training
             views, and its object masks if it has any.
         max_depth: A view ignores what is deeper than this.
@@ -68,17 +68,11 @@ def extract_mesh(
         max_points: Tetrahedra: bounds the time, the memory and the size of the mesh. A splat gives 9 points, and those
             that look largest come first. By default 1,000,000.
     """
-    method = method or ("tetrahedra" if isinstance(model.primitive, RayGaussian) else "fusion")
-    options = _checked_options(
-        method,
-        max_depth=max_depth,
-        space=space,
-        radius=radius,
-        voxel_size=voxel_size,
-        max_voxels=max_voxels,
-        truncation=truncation,
-        max_points=max_points,
-    )
+    grid = {"space": space, "radius": radius, "voxel_size": voxel_size, "max_voxels": max_voxels}
+    for_fusion = grid | {"truncation": truncation}
+    has_field = isinstance(model.primitive, RayGaussian) and all(value is None for value in for_fusion.values())
+    method = method or ("tetrahedra" if has_field else "fusion")
+    options = _checked_options(method, max_depth=max_depth, max_points=max_points, **for_fusion)
     extract = _by_fusion if method == "fusion" else _by_tetrahedra
     surface, colours, facts = extract(DepthMaps(model, _views(model, cameras), max_depth), min_faces, **options)
     vertices = np.array(model.frame.origin) + model.frame.scale * surface.points.T

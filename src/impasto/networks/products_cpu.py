@@ -9,7 +9,7 @@ from torch import Tensor
 
 from impasto.lanes import Buffer, Program, Value, Variable, lane_count, minimum, span, spread, total
 from impasto.networks.sheets import VECTORS
-from impasto.raster.workspace import Workspace
+from impasto.workspace import Workspace
 
 _SIDE = 4  # of a square
 _SHARES = 32  # of the items, each with its own sums, so that the bits do not depend on the number of threads

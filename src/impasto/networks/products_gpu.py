@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from impasto.raster.workspace import Workspace
+from impasto.workspace import Workspace
 
 
 def transform(matrix: Tensor, bias: Tensor | None, sheet: Tensor, out: Tensor) -> None:

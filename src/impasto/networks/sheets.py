@@ -9,7 +9,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from impasto.lanes import Buffer, Number, Value, lane_count, target_for
-from impasto.raster.workspace import Workspace
+from impasto.workspace import Workspace
 
 VECTORS = 4  # in a strip
 

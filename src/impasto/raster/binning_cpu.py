@@ -36,8 +36,8 @@ from impasto.lanes import (
 from impasto.primitives.base import Ellipse
 from impasto.raster.bins import LOOKAHEAD, Bins, Tiling, band_extent, require_room_for
 from impasto.raster.spec import BOUNDS
-from impasto.raster.workspace import Workspace
 from impasto.table import BLOCK, Rows, gather, padded
+from impasto.workspace import Workspace
 
 _TILING = Tiling.of(CPU)
 _BIN = _TILING.bin_width

@@ -4,6 +4,7 @@ A task owns a bin and keeps the state of all its tiles. It takes the splats one 
 tiles that each touches, so a splat is read once, however large it is.
 """
 
+from impasto.canvas import Canvas
 from impasto.lanes import (
     Scratch,
     TileProgram,
@@ -18,7 +19,6 @@ from impasto.lanes import (
     where,
 )
 from impasto.raster.bins import Bins, Tiling
-from impasto.raster.canvas import Canvas
 from impasto.raster.layer import MIN_LIGHT, Layer, Records, Splat
 from impasto.raster.spec import Spec
 from impasto.raster.tiles import Bin

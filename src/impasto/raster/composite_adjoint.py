@@ -3,6 +3,7 @@
 from functools import partial
 from itertools import islice
 
+from impasto.canvas import Canvas
 from impasto.lanes import (
     Buffer,
     Scratch,
@@ -21,7 +22,6 @@ from impasto.lanes import (
     where,
 )
 from impasto.raster.bins import Bins, Tiling
-from impasto.raster.canvas import Canvas
 from impasto.raster.composite import derived
 from impasto.raster.layer import MAX_ALPHA, Layer, Records, Splat
 from impasto.raster.spec import Spec

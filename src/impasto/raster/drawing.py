@@ -6,19 +6,19 @@ import torch
 from torch import Tensor
 
 from impasto.camera import Camera
+from impasto.canvas import Canvas
 from impasto.lanes import CPU, row_size, target_for
 from impasto.primitives.viewpoint import Viewpoint
 from impasto.raster import binning_cpu, binning_gpu
 from impasto.raster.bins import Tiling
-from impasto.raster.canvas import Canvas
 from impasto.raster.composite import composite
 from impasto.raster.composite_adjoint import composite_adjoint
 from impasto.raster.fading import fade, weigh
 from impasto.raster.layer import Records
 from impasto.raster.project import project
 from impasto.raster.spec import BOUNDS, Spec
-from impasto.raster.workspace import Workspace
 from impasto.table import Table, padded
+from impasto.workspace import Workspace
 
 Colour = tuple[float, float, float]
 Paint = Callable[[Tensor, Viewpoint], tuple[Tensor, ...]]  # from the primitives whose textures show to `Records.texels`

@@ -4,6 +4,7 @@ A texture changes a picture in proportion to its splat's blend weights, and most
 A quick pass without textures finds the few that are worth painting.
 """
 
+from impasto.canvas import Canvas
 from impasto.lanes import (
     Buffer,
     Program,
@@ -21,7 +22,6 @@ from impasto.lanes import (
     where,
 )
 from impasto.raster.bins import LOOKAHEAD, Bins, Tiling
-from impasto.raster.canvas import Canvas
 from impasto.raster.layer import Splat, prefetch_row
 from impasto.raster.spec import BOUNDS, Spec
 from impasto.raster.tiles import Bin

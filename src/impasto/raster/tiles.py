@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from impasto.canvas import Canvas
 from impasto.lanes import (
     Buffer,
     Scratch,
@@ -17,7 +18,6 @@ from impasto.lanes import (
     where,
 )
 from impasto.raster.bins import Bins, Tiling
-from impasto.raster.canvas import Canvas
 
 _BATCH = 32  # slots between looks at which tiles are finished
 

@@ -9,10 +9,10 @@ from impasto.lanes import Buffer, Number, Program, Value, gradients, row_size, s
 from impasto.networks.sheets import Batch, Items
 from impasto.primitives.viewpoint import Viewpoint
 from impasto.raster.pattern import RANGES, Pattern
-from impasto.raster.workspace import Workspace
 from impasto.table import Table, padded, row_index
 from impasto.textures.base import Decoded, Kept, Request, Tensors, Texture, chosen_rows
 from impasto.textures.transposing import rows_to_sheet, sheet_to_rows
+from impasto.workspace import Workspace
 
 _KEPT_AT_ONCE = 2**17  # splats; bounds the sheets
 
@@ -24,10 +24,12 @@ class Painting:
         self, texture: Texture, splats: Table, workspace: Workspace, time: float = 0.0, *, keeps: bool = False
     ) -> None:
         self._texture, self._splats, self._workspace, self._time = texture, splats, workspace, float(time)
-        self._painter, self._tensors = texture.painter, {name: part.detach() for name, part in texture.tensors.items()}
+        self._painter = texture.painter
+        self._tensors = {name: part.detach().contiguous() for name, part in texture.tensors.items()}
         self._sources = splats.blocks, *texture.tensors.values()
-        self._keeps = keeps and not any(source.is_inference() for source in self._sources)  # those have no version
-        self._decoded: list[tuple[Request, Decoded]] = []
+        # Inference tensors have no version, and fused optimisers change parameters without raising theirs.
+        self._keeps = keeps and not any(source.is_inference() or source.requires_grad for source in self._sources)
+        self._decoded: list[tuple[str, Request, Decoded]] = []
 
     def __call__(self, rows: Tensor, view: Viewpoint) -> tuple[Tensor, ...]:
         request = self._request(rows, view.position)
@@ -42,7 +44,7 @@ class Painting:
             return self._kept(field, length)
         texels = self._workspace.buffer(f"{field}_rows", length)
         if request.batch.count:
-            self._decoded.append((request, self._paint(field, request, texels)))
+            self._decoded.append((field, request, self._paint(field, request, texels)))
         return texels
 
     def _kept(self, field: str, length: int) -> Tensor:
@@ -66,9 +68,7 @@ class Painting:
 
         The loss gains `sparsity` times the mean size of each field's offsets, over all splats. Unseen ones count as 0.
         """
-        for field, d_rows, (request, decoded) in zip(
-            self._painter.layout.columns, d_texels, self._decoded, strict=False
-        ):
+        for (field, request, decoded), d_rows in zip(self._decoded, d_texels, strict=False):
             batch, size = request.batch, decoded.sheet.shape[1]
             d_sheet = batch.sheet("d_texels", size)
             d_sheet[-1].zero_()

@@ -1,6 +1,7 @@
 """Adam for tensors other than the splats' fields. The rule itself is shared with theirs."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -43,12 +44,13 @@ class Adam:
         self.gradients: dict[str, Tensor] = {}
         self.moments: dict[str, Tensor] = {}  # [2, ...]
         for name, value in values.items():
-            self._hold(name, value)
+            self._allocate(name, value.shape)
+            self.values[name].copy_(value)
 
-    def _hold(self, name: str, value: Tensor) -> None:
-        self._stacks[name] = stack = torch.zeros(4, padded(value.numel()), device=self._device)
-        shaped = stack[:, : value.numel()].view(4, *value.shape)
-        self.values[name], self.gradients[name], self.moments[name] = shaped[0].copy_(value), shaped[1], shaped[2:]
+    def _allocate(self, name: str, shape: Sequence[int]) -> None:
+        self._stacks[name] = stack = torch.zeros(4, padded(math.prod(shape)), device=self._device)
+        shaped = stack[:, : math.prod(shape)].view(4, *shape)
+        self.values[name], self.gradients[name], self.moments[name] = shaped[0], shaped[1], shaped[2:]
 
     def step(self, rates: Mapping[str, float], count: int) -> None:
         """The `count`th step, for the tensors that have a rate. It clears their gradients."""
@@ -62,9 +64,11 @@ class Adam:
     def take(self, rows: Tensor, inherits: Tensor) -> None:
         """Keep some rows of every tensor. Those that do not inherit start with no moments."""
         for name in self.values:
-            moments = self.moments[name][:, rows] * inherits[:, None]
-            self._hold(name, self.values[name][rows])
-            self.moments[name].copy_(moments)
+            before = self.values[name], *self.moments[name]
+            self._allocate(name, (len(rows), *before[0].shape[1:]))
+            for old, new in zip(before, (self.values[name], *self.moments[name]), strict=True):
+                torch.index_select(old, 0, rows, out=new)
+            self.moments[name].mul_(inherits[:, None])
 
 
 @Program

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from impasto.raster.canvas import Canvas
+from impasto.canvas import Canvas
 
 _EMBEDDING, _SHRINK = 64, 32
 

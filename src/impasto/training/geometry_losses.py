@@ -7,6 +7,7 @@ GOF's, which a drawing of the median depth selects, is 1 - N · N' / |N| whereve
 
 from functools import cache
 
+from impasto.canvas import Canvas
 from impasto.lanes import (
     Buffer,
     Program,
@@ -22,7 +23,6 @@ from impasto.lanes import (
     where,
 )
 from impasto.primitives.viewpoint import Viewpoint
-from impasto.raster.canvas import Canvas
 from impasto.raster.drawing import Drawing
 from impasto.raster.spec import Spec
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from impasto.camera import Camera
 from impasto.capture import Capture
 from impasto.errors import ImpastoError
+from impasto.evaluation import implied_training_views
 from impasto.formats import load_model
 from impasto.model import Model
 from impasto.training.checkpoint import read_checkpoint
@@ -24,7 +25,7 @@ from impasto.training.state import State, prefixed, state_of
 
 Source = Model | str | PathLike[str]
 
-_AFTER_THE_END = 0.6  # the point of the schedule that a finished model goes back to: whole images, and no more growth
+_AFTER_THE_END = 0.6  # the point of the schedule that a finished model goes back to, where images are whole
 # That train each primitive. A model with no record does not say which it was, and gets the first.
 _METHODS = {
     "gaussian": ["mcmc", "3dgs"],
@@ -101,6 +102,7 @@ class Origin:
         keeps = {"texture": recipe.texture and recipe.texture.name == self.texture, "appearance": has_its_views}
         kept = {name: part for name, part in source.items() if keeps.get(name.partition(".")[0], True)}
         self._check_fits(kept, recipe)
+        self._check_world(capture)
         if seen := self._seen_test_views(capture):
             raise ImpastoError(
                 f"{self._name} was trained on {seen[0]}, so it cannot be held out. Keep its --test-every."
@@ -110,17 +112,31 @@ class Origin:
     def _check_fits(self, state: State, recipe: Recipe) -> None:
         fixed = tuple(start for name in state for start in _LEARNT_FOR.get(name.partition(".")[0], ()))
         for key, value in recipe.settings().items():
-            if key.startswith(fixed) and self.settings.get(key, value) != value:
+            if (
+                key.startswith(fixed)
+                and not key.startswith("texture.least_")
+                and self.settings.get(key, value) != value
+            ):
                 raise ImpastoError(f"{self._name} was trained with {key} {self.settings[key]}, which cannot change.")
         if (count := int(state["count"])) > recipe.budget:
             raise ImpastoError(f"{self._name} has {count:,} splats, more than the budget of {recipe.budget:,}.")
 
     def _seen_test_views(self, capture: Capture) -> list[str]:
-        """A model with no record knows its views only by their poses, which several photos may share."""
+        """With no record, views are known by their poses, which several photos may share, or else by the protocol."""
+        names = set(self._record.train_views) if self._record else set()
         if isinstance(self._source, Model) and not self._record:
             poses = {_pose(camera) for camera in self._source.cameras} - {_pose(view.camera) for view in capture.train}
-            return [view.name for view in capture.test if _pose(view.camera) in poses]
-        return [view.name for view in capture.test if self._record and view.name in self._record.train_views]
+            names = {view.name for view in capture.test if _pose(view.camera) in poses}
+            names |= set() if self._source.cameras else implied_training_views(self._source, capture) or set()
+        return [view.name for view in capture.test if view.name in names]
+
+    def _check_world(self, capture: Capture) -> None:
+        known = self._source.cameras if isinstance(self._source, Model) else ()
+        if known and {_pose(camera) for camera in known}.isdisjoint(_pose(view.camera) for view in capture.views):
+            raise ImpastoError(
+                f"{self._name} shares no pose with {capture.path}, so it may lie in another world.\n"
+                "Name the capture that it was trained on, or train from the start."
+            )
 
     @property
     def _name(self) -> str:

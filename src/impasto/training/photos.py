@@ -7,14 +7,14 @@ from dataclasses import replace
 import torch
 
 from impasto.camera import Camera
+from impasto.canvas import Canvas
 from impasto.capture import View
 from impasto.lanes import Program, Value, lane_count, lane_index, target_for, total, where
 from impasto.lanes.threads import thread_count
 from impasto.parallel import map_ahead
-from impasto.raster.canvas import Canvas
 from impasto.raster.drawing import Colour
-from impasto.raster.workspace import Workspace
 from impasto.training.clock import Clock
+from impasto.workspace import Workspace
 
 _KEPT_BYTES = {"cpu": 2 * 2**30, "cuda": 6 * 2**30}  # photos beyond this are decoded for each use
 _AHEAD_PER_THREAD = 24

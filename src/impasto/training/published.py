@@ -10,6 +10,7 @@ _ALL = {
     "first_reduction": 1,
     "sh_every": 1000 / PUBLISHED_STEPS,
     "start.budget_share": 1,
+    "start.whole_object": False,
     "start.random_points": 100_000,
     "rates.means": 1.6e-4,
     "rates.means_decay": 0.01,

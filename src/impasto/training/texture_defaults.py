@@ -24,6 +24,7 @@ _OURS: dict[str, object] = {
     "texturing.sparsity": 0.001,
 }
 _NETWORKS = {"cpu": {"texture.width": 48, "texture.depth": 1}, "cuda": {"texture.width": 64, "texture.depth": 1}}
+_MOST_WITH_OWN_TEXELS = 500_000  # splats, unless more are asked for: each then takes about 8 kB to train
 _GAINS = {3: 3.0, 1: 2.0}  # by the number of planes
 
 
@@ -34,6 +35,8 @@ def textured(recipe: Recipe, texture: str, device: torch.device, paper: bool) ->
         return recipe
     planes = 3 if recipe.primitive.own_from_local_size else 1
     recipe = replace(recipe, texture=PAINTERS[texture](planes=planes), texturing=Texturing())
+    if recipe.texture and recipe.texture.follows_splats:
+        recipe = replace(recipe, budget=min(recipe.budget, _MOST_WITH_OWN_TEXELS))
     if paper:
         return override(recipe, _PUBLISHED[texture])
     sized = {"texture.gain": _GAINS[planes], **_NETWORKS[device.type]} if texture == "neural" else {}

@@ -5,13 +5,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from impasto.canvas import Canvas
 from impasto.capture import Capture
 from impasto.model import Model, Protocol
 from impasto.photometric import Comparison
-from impasto.raster.canvas import Canvas
 from impasto.raster.drawing import Drawing
 from impasto.raster.spec import Spec
-from impasto.raster.workspace import Workspace
 from impasto.textures.painting import Painting
 from impasto.training.appearance import AppearanceFit
 from impasto.training.clock import Clock
@@ -24,6 +23,7 @@ from impasto.training.start import first_splats, frame_of
 from impasto.training.state import State, frame_in, part_of, population_in, prefixed, state_of
 from impasto.training.texturing import TextureFit
 from impasto.training.update import update
+from impasto.workspace import Workspace
 
 
 class Trainer:

@@ -34,6 +34,7 @@ def level_surface(
         torch.from_numpy(part.astype(np.float32)).to(model.device)
         for part in (places[edges[:, 0]], places[edges[:, 1]], reaches[edges].sum(axis=1))
     )
+    spans = spans.clamp(max=spans.median() / 2)  # a floor's splats are so wide that its whole shadow is within reach
     points, is_surface = (part.cpu().numpy() for part in crossings(field, inner, outer, spans))
     faces = faces[is_surface[faces].all(axis=1)]
     _require(len(faces) > 0, field)

@@ -16,9 +16,9 @@ from impasto.mesh.tetrahedra.light import Frustum, trace_light
 from impasto.model import Model
 from impasto.raster.drawing import Projection
 from impasto.raster.spec import Spec
-from impasto.raster.workspace import Workspace
 from impasto.table import padded
 from impasto.textures.painting import Painting
+from impasto.workspace import Workspace
 
 LEVEL = 0.5
 _WORTH_DROPPING = 0.05  # the share of settled points that pays for copying the rest

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from impasto.raster.canvas import Canvas
+from impasto.canvas import Canvas
 
 
 class Workspace:
