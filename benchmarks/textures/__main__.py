@@ -24,10 +24,11 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
     parser.add_argument("--methods", nargs="+", default=_METHODS)
     parser.add_argument("--runs", type=Path, default="runs/textures", help="(%(default)s)")
+    parser.add_argument("--small-budget", type=int, default=20_000, help="a tenth of the default (%(default)s)")
     sizes = {
-        "--size": (400, 4000, 200_000, 3000),
-        "--spot-size": (256, 3000, 30_000, 2000),
-        "--ablation-size": (200, 2500, 5000, 2000),
+        "--size": (400, 4000, 50_000, 2500),
+        "--spot-size": (256, 3000, 30_000, 1500),
+        "--ablation-size": (200, 2500, 5000, 1200),
     }
     for flag, default in sizes.items():
         names = "PIXELS", "STEPS", "BUDGET", "MORE_STEPS"
@@ -41,8 +42,8 @@ def main() -> None:
     if "gains" in arguments.parts:
         gains.report(runs(budget), arguments.methods, more)
     if "equal" in arguments.parts:
-        gains.report(runs(budget // 10), ["mcmc"], more)
-        gains.report_equal_costs(partial(runs, captures=arguments.captures[-1:]), budget // 10, more)
+        gains.report(runs(arguments.small_budget), ["mcmc"], more)
+        gains.report_equal_costs(partial(runs, captures=arguments.captures[-1:]), arguments.small_budget, more)
     if "speed" in arguments.parts:
         speed.report(runs(budget), arguments.methods, more)
     if "geometry" in arguments.parts and arguments.spot:

@@ -89,7 +89,8 @@ def painted(painter, built: Tensor, fields: dict[str, Tensor], layers: Layers, r
         offsets = offsets + values / built.shape[2]
 
     counts = layers.alpha > MIN_ALPHA
-    alpha = layers.alpha + torch.where(counts, offsets[..., 3], 0.0)
+    fading = (layers.alpha / painter.rim).clamp(max=1) if painter.rim else 1.0
+    alpha = layers.alpha + torch.where(counts, offsets[..., 3] * fading, 0.0)
     ghost = None if layers.ghost is None else torch.where(counts, 0.0, layers.ghost)
     borderline = near(layers.alpha, MIN_ALPHA) | (counts & (on_edge | near(alpha, MIN_ALPHA, 1e-3)))
     borderline |= False if layers.borderline is None else layers.borderline

@@ -21,6 +21,7 @@ SWITCHES = {
     "one RGBA": {"planes": 0},
     "harmonics and alpha": {"planes": 0, "view": False, "harmonics": True},
     "no alpha": {"alpha": False},
+    "a fading rim": {"rim": 0.4},
     "time": {"time": True},
     "other sizes": {"side": 6, "grid": 2, "width": 4, "depth": 3},
     "bounded": {"contracted": False},
@@ -38,7 +39,7 @@ def test_all_outputs_of_a_neural_texture(kind, device):
 
 @for_kinds({name: KINDS[name] for name in ("gaussian", "dome")}, interpreted=["dome"])
 def test_texels_of_its_own(kind, device):
-    assert_agrees(random_scene(kind(), device, seed=1).textured(PerPrimitive, side=3), ["rgb"])
+    assert_agrees(random_scene(kind(), device, seed=1).textured(PerPrimitive, side=3, rim=0.3), ["rgb"])
 
 
 @compiled_only

@@ -236,3 +236,15 @@ def test_a_capture_in_another_world_is_refused(capture, runs):
     moved = tuple(replace(view, camera=view.camera.moved_to(10 * view.camera.position + 1)) for view in capture.train)
     with pytest.raises(impasto.ImpastoError, match="another world"):
         carried_on(replace(capture, train=moved, test=()), runs / "finished")
+
+
+@pytest.mark.parametrize("grows", [False, True])
+def test_a_finished_model_keeps_its_splats_unless_it_gets_a_larger_budget(grows, capture, runs, tmp_path):
+    before = recorded(runs / "finished")["settings"]["budget"]
+    settings = {"densifier.every": 2, "densifier.size_penalty": 0.5}
+    model = impasto.train(
+        capture, start_from=runs / "finished", steps=12, budget=before + 50 * grows, settings=settings, run=tmp_path
+    )
+    used = recorded(tmp_path)["settings"]
+    assert len(model) == before + 50 * grows and used["densifier.size_penalty"] == 0.5
+    assert (used["densifier.stop"] > 0, used["densifier.opacity_penalty"] > 0) == (grows, grows)

@@ -53,7 +53,9 @@ class Splat(NamedTuple):
         point = [dot(factors[start : start + size], local) for start in range(0, len(factors), size)] or local
         offsets = self.spec.pattern.offsets(texels, point, self.record["strength"][0])
         colour = [maximum(own + added, 0.0) for own, added in zip(self.record["rgb"], offsets["colour"], strict=False)]
-        return alpha + (where(alpha > MIN_ALPHA, offsets["alpha"][0], 0.0) if "alpha" in offsets else 0.0), colour
+        added, rim = offsets["alpha"][0] if "alpha" in offsets else as_value(0.0), self.spec.pattern.rim
+        added *= minimum(alpha * (1 / rim), 1.0) if rim else 1.0
+        return alpha + where(alpha > MIN_ALPHA, added, 0.0), colour
 
     def layer(self, pixels: tuple[Value, Value], light: Value) -> Layer:
         spec, record, texels = self.spec, self.record, self.texels()

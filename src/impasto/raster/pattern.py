@@ -32,6 +32,7 @@ class Pattern:
     gain: float = 1.0  # multiplies what is added
     reach: float = 3.0  # from the centre to an edge, in deviations
     extends: bool = False  # beyond an edge a plane keeps its value there, instead of giving nothing
+    rim: float = 0.0  # where a splat's own alpha is under this, what is added to it fades away, and so makes no step
     least_opacity: float = 0.05  # a fainter splat has no texture
     least_weight: float = 0.0  # nor has one whose blend weights add up to less, in pixels; by twice this it is whole
 

@@ -20,6 +20,7 @@ from impasto.training.progress import Progress
 from impasto.training.recipes import make_recipe
 from impasto.training.record import Record, check_same_choices
 from impasto.training.run import Run, check_outside
+from impasto.training.settings import override
 from impasto.training.signals import holding_signals
 from impasto.training.trainer import Trainer
 
@@ -90,6 +91,7 @@ def train(
         chosen = origin.settings_for(method, texture) | chosen
     device = choose_device(device)
     recipe = make_recipe(method or _DEFAULT_METHOD, capture, device, chosen, texture or "none")
+    recipe = override(recipe, {**origin.settling(recipe), **chosen}) if origin else recipe
     first_state = origin.state(capture, recipe) if origin else None
     if folder is None:
         return _fit(Trainer(capture, recipe, device, first_state), on_progress, None)

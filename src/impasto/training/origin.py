@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -49,7 +49,7 @@ class Origin:
     path: Path | None
     method: str
     texture: str
-    settings: dict[str, object]
+    settings: dict[str, Any]
     _source: Model | Mapping[str, Tensor]
     _record: Record | None = None
 
@@ -90,6 +90,12 @@ class Origin:
             raise ImpastoError(f"{self._name} was trained by {self.method}, not {method}. Leave out --method.")
         keeps = texture == self.texture
         return {key: value for key, value in self.settings.items() if keeps or not key.startswith("textur")}
+
+    def settling(self, recipe: Recipe) -> dict[str, object]:
+        """A finished model that is given no larger budget keeps its splats, and so needs no pressure to give any up."""
+        if not isinstance(self._source, Model) or recipe.budget > self.settings["budget"]:
+            return {}
+        return {key: 0 for key in recipe.settings() if key == "densifier.stop" or key.endswith("_penalty")}
 
     def state(self, capture: Capture, recipe: Recipe) -> dict[str, Tensor]:
         """The trainer's, at step 0."""

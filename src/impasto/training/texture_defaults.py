@@ -19,13 +19,16 @@ _OURS: dict[str, object] = {
     "texture.extends": True,
     "texture.least_weight": 0.3,
     "texturing.attached_from": 0.5,
-    "texturing.texel_rate": 0.03,
+    "texturing.texel_rate": 0.02,
     "texturing.final_share": 0.05,
     "texturing.sparsity": 0.001,
 }
 _NETWORKS = {"cpu": {"texture.width": 48, "texture.depth": 1}, "cuda": {"texture.width": 64, "texture.depth": 1}}
 _MOST_WITH_OWN_TEXELS = 500_000  # splats, unless more are asked for: each then takes about 8 kB to train
-_GAINS = {3: 3.0, 1: 2.0}  # by the number of planes
+_BY_PLANES: dict[int, dict[str, object]] = {
+    3: {"texture.gain": 3.0},
+    1: {"texture.gain": 2.0, "texture.rim": 0.4, "texturing.texel_rate": 0.01},
+}
 
 
 def textured(recipe: Recipe, texture: str, device: torch.device, paper: bool) -> Recipe:
@@ -39,5 +42,5 @@ def textured(recipe: Recipe, texture: str, device: torch.device, paper: bool) ->
         recipe = replace(recipe, budget=min(recipe.budget, _MOST_WITH_OWN_TEXELS))
     if paper:
         return override(recipe, _PUBLISHED[texture])
-    sized = {"texture.gain": _GAINS[planes], **_NETWORKS[device.type]} if texture == "neural" else {}
-    return override(recipe, _OURS | sized)
+    sized = _NETWORKS[device.type] if texture == "neural" else {"texture.gain": 1.0}
+    return override(recipe, _OURS | _BY_PLANES[planes] | sized)
