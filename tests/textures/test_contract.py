@@ -12,7 +12,7 @@ from impasto.textures import PerPrimitive
 from tests.raster.agreement import assert_agrees, assert_identical, run_kernels
 from tests.raster.test_broken_splats import assert_harmless, spoiled
 from tests.raster.workspaces import FencedWorkspace, draw_in
-from tests.scenes import KINDS, VARIANTS, SmallNeural, compiled_only, for_kinds, on_threads, random_scene
+from tests.scenes import KINDS, VARIANTS, SmallNeural, compiled_only, for_kinds, is_interpreted, on_threads, random_scene
 
 SWITCHES = {
     "no view": {"view": False},
@@ -31,7 +31,9 @@ SWITCHES = {
 
 @for_kinds(KINDS | VARIANTS, interpreted=["ray-gaussian"])
 def test_all_outputs_of_a_neural_texture(kind, device):
-    scene = random_scene(kind(), device, opacity_logits=(-4, 3)).textured(SmallNeural, least_weight=3.0)
+    # The interpreter's few splats are small, and need a lower weight to be on both sides of it.
+    least_weight = 1.0 if is_interpreted(device) else 3.0
+    scene = random_scene(kind(), device, opacity_logits=(-4, 3)).textured(SmallNeural, least_weight=least_weight)
     assert_agrees(scene)
     plain = replace(scene, painter=None, tensors={})
     assert (run_kernels(scene).outputs["rgb"] - run_kernels(plain).outputs["rgb"]).abs().max() > 0.02
