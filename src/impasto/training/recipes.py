@@ -28,7 +28,7 @@ _STEPS_TO_RECOVER = 500  # from a reset of the opacities
 _OBJECT_START = Start(whole_object=True)
 _SURFEL_LOSSES = Losses(normal=1e-4)
 _FIELD_LOSSES = Losses(
-    normal=0.2, distortion=0.25, geometry_from=0.2, median_depth=True, distortion_moves_weights=False
+    normal=0.1, distortion=0.25, geometry_from=0.3, median_depth=True, distortion_moves_weights=False
 )
 # Random points leave faint surfels in mid-air, which spoil new views. With real points, hard pruning only loses detail.
 _AFTER_RANDOM_START = {"densifier.min_opacity": 0.1, "densifier.min_weight": 0.15, "densifier.angle_penalty": 0.2}
