@@ -12,7 +12,16 @@ from impasto.textures import PerPrimitive
 from tests.raster.agreement import assert_agrees, assert_identical, run_kernels
 from tests.raster.test_broken_splats import assert_harmless, spoiled
 from tests.raster.workspaces import FencedWorkspace, draw_in
-from tests.scenes import KINDS, VARIANTS, SmallNeural, compiled_only, for_kinds, is_interpreted, on_threads, random_scene
+from tests.scenes import (
+    KINDS,
+    VARIANTS,
+    SmallNeural,
+    compiled_only,
+    for_kinds,
+    is_interpreted,
+    on_threads,
+    random_scene,
+)
 
 SWITCHES = {
     "no view": {"view": False},
